@@ -1,13 +1,13 @@
 #include "collector/hooks/native_calls.h"
 
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "collector/hooks/counting.h"
 #include "collector/imports.h"
+#include "collector/libc/optional.h"
 #include "collector/next.h"
 
 /* Each function has at most four arguments, all integers or pointers, here named a to d. A row has
@@ -153,8 +153,9 @@ void native_calls_redirect(void)
 
 void native_calls_start(void)
 {
+    /* By a string of libc's: a function's address may be that of a stub in another module. */
     struct dl_find_object libc, found;
-    if (_dl_find_object((void *)gnu_get_libc_version, &libc) ||
+    if (_dl_find_object((void *)optional_glibc_version(), &libc) ||
         _dl_find_object((void *)next.malloc, &found) || found.dlfo_link_map == libc.dlfo_link_map)
         return;
     allocator = found;

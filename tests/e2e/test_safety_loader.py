@@ -1,5 +1,6 @@
 """The profiler stays out of the way of the host's loader, unwinder and libraries."""
 
+import ctypes.util
 import re
 import subprocess
 
@@ -48,6 +49,14 @@ def test_the_library_needs_only_libc_and_a_few_words_of_tls(build):
     (tls,) = [line.split() for line in listing.splitlines() if line.split()[:1] == ["TLS"]]
     assert int(tls[5], 16) <= 128
     assert "__tls_get_addr" not in output_of("nm", "-D", build / "libprofcast.so")
+
+
+@pytest.mark.parametrize("allocator", ["c", "jemalloc"])
+def test_an_allocators_own_calls_are_sought_only_if_it_is_not_libc(build, tmp_path, allocator):
+    library = ctypes.util.find_library(allocator) or pytest.skip(f"no lib{allocator}")
+    command = ["env", "LD_DEBUG=symbols", "true"]
+    lookups = running.profile(build, tmp_path, command, preload=[library]).stderr
+    assert ("symbol=mi_malloc;" in lookups) == (allocator != "c")
 
 
 @each_home
