@@ -34,9 +34,11 @@ target_compile_options(profcast_collector PRIVATE
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-plt)
 # Lazy binding would run the loader inside a signal handler, and the handler must never be unloaded.
 target_link_options(profcast_collector PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/layout.ld)
 set_target_properties(profcast_collector PROPERTIES
-  OUTPUT_NAME profcast EXPORT_NAME profcast LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  OUTPUT_NAME profcast EXPORT_NAME profcast
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/layout.ld")
 add_library(profcast::profcast ALIAS profcast_collector)
 
 add_library(profcast_locks SHARED locks/locks.c)

@@ -9,6 +9,7 @@
 #include "collector/link.h"
 #include "collector/locals.h"
 #include "collector/next.h"
+#include "collector/sparse.h"
 #include "collector/storage.h"
 #include "collector/thread.h"
 
@@ -20,7 +21,7 @@ enum {
 };
 
 static _Atomic bool is_started;
-static struct sigaction host_actions[SIGNAL_LIMIT];
+SPARSE static struct sigaction host_actions[SIGNAL_LIMIT];
 
 bool crash_watches(int number)
 {

@@ -1,5 +1,6 @@
 #include "collector/ledger.h"
 #include "base/clock.h"
+#include "collector/sparse.h"
 
 /* The index is only a cache from hashes to entries: a slot has part of the hash above an entry's
  * number, and the entry itself has the last word. */
@@ -296,7 +297,7 @@ void ledger_add_event(const struct ledger_key *key, pid_t thread)
 
 void ledger_add_event_at(uint32_t pinned, pid_t thread, uint64_t time_ns)
 {
-    static uint64_t words[REGION_MAX_WORDS];
+    SPARSE static uint64_t words[REGION_MAX_WORDS];
     struct region region;
     if (!has_room_for_event(&region))
         return;
@@ -401,7 +402,7 @@ static bool entry_still_holds(const struct region_entry *entry, const struct led
 
 void ledger_inherit_block(const struct region *parent, struct ledger_block *block)
 {
-    static uint64_t words[REGION_MAX_WORDS];
+    SPARSE static uint64_t words[REGION_MAX_WORDS];
     const struct region *region = &storage->region;
     const struct region_entry *source = &parent->entries[block->entry];
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "collector/locals.h"
+#include "collector/sparse.h"
 
 /* The set is a row of ever larger tables. A block goes into its bucket in the first table that has
  * room there, and a search reads that one bucket in each, so nothing moves and nothing is marked
@@ -23,9 +24,9 @@ struct bucket {
     struct ledger_block blocks[WAYS];
 };
 
-_Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+SPARSE _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
 
-static struct bucket first_level[1 << FIRST_LEVEL_BITS];
+SPARSE static struct bucket first_level[1 << FIRST_LEVEL_BITS];
 static struct bucket *_Atomic levels[LEVELS] = {first_level};
 
 static void filter_add(uint64_t address, int change)

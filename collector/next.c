@@ -9,8 +9,9 @@
 #include "collector/libc/stand_ins.h"
 #include "collector/live_set.h"
 #include "collector/locals.h"
+#include "collector/sparse.h"
 
-_Alignas(16) char next_early_buffer[4096];
+SPARSE _Alignas(16) char next_early_buffer[4096];
 static _Atomic size_t early_used;
 
 static void *early_malloc(size_t size)

@@ -13,6 +13,7 @@
 #include "collector/locals.h"
 #include "collector/next.h"
 #include "collector/preload.h"
+#include "collector/sparse.h"
 #include "collector/storage.h"
 #include "collector/unwind/modules.h"
 
@@ -105,7 +106,7 @@ static bool joined_tree(const char *variable)
 {
     /* A copy, because servers overwrite their environment; not from malloc, which a program that
      * never allocates would pay to set up. */
-    static char text[TREE_MAX_TEXT];
+    SPARSE static char text[TREE_MAX_TEXT];
     if (!strcmp(variable, TREE_DISABLED))
         return false;
     if (!memccpy(text, variable, '\0', sizeof text) || !tree_parse(text, &tree)) {

@@ -10,14 +10,15 @@
 
 #include "base/clock.h"
 #include "collector/locals.h"
+#include "collector/sparse.h"
 #include "collector/unwind/blocked.h"
 
 /* Time for which no stack has turned up goes under a marker beyond this much. */
 #define MAX_UNCHARGED_NS NS_PER_SECOND
 
 static _Atomic bool has_begun;
-static struct walker walker;
-static struct memory_copy copy;
+SPARSE static struct walker walker;
+SPARSE static struct memory_copy copy;
 static pthread_mutex_t walking = PTHREAD_MUTEX_INITIALIZER;
 
 /* clang-format off */

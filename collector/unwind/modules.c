@@ -8,6 +8,7 @@
 
 #include "base/random.h"
 #include "collector/protocol/frame.h"
+#include "collector/sparse.h"
 #include "collector/unwind/eh_frame.h"
 
 enum {
@@ -27,7 +28,7 @@ static const uintptr_t *initial_stack; /* A variable in the loader. */
 
 /* Each slot has a module's number above its fingerprint. Most processes need only the first few
  * slots, and so touch one page. */
-static _Atomic uint64_t numbers[2 * REGION_MAX_MODULES];
+SPARSE static _Atomic uint64_t numbers[2 * REGION_MAX_MODULES];
 
 static uint64_t fingerprint(const struct image *image, const char *path)
 {
@@ -154,7 +155,7 @@ void modules_attach(const struct region *new_region)
  * tables tell, but are too long to read at every walk. Context: under the loader's lock. */
 static void renumber_if_rebuilt(const struct image *image, const char *path, bool saw_unload)
 {
-    static uint64_t table_hashes[REGION_MAX_MODULES];
+    SPARSE static uint64_t table_hashes[REGION_MAX_MODULES];
     struct cursor build_id = image_build_id(image);
     uint32_t number = cursor_left(&build_id) ? FRAME_NO_MODULE : number_of(image, path);
     if (!number || (table_hashes[number] && !saw_unload))

@@ -1,8 +1,9 @@
 #include "collector/unwind/rule.h"
 
+#include "collector/sparse.h"
 #include "collector/unwind/code.h"
 
-_Atomic uint64_t rule_cache[1 << RULE_INDEX_BITS];
+SPARSE _Atomic uint64_t rule_cache[1 << RULE_INDEX_BITS];
 
 static uint32_t compact(const struct row *row)
 {
