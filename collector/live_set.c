@@ -11,7 +11,8 @@
 enum {
     WAYS = 8,
     LEVELS = 5,
-    FIRST_LEVEL_BITS = 4
+    FIRST_LEVEL_BITS = 4,
+    FIRST_UNFOLDED_LEVEL = 2, /* It is needed at about 800 blocks: one folded counter in 20. */
 };
 static const int level_bits[LEVELS] = {FIRST_LEVEL_BITS, 8, 12, 15, 17};
 
@@ -24,18 +25,30 @@ struct bucket {
     struct ledger_block blocks[WAYS];
 };
 
-SPARSE _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+SPARSE _Atomic uint8_t live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
+_Atomic intptr_t live_filter_first_look = LIVE_FILTER_FOLD;
 
 SPARSE static struct bucket first_level[1 << FIRST_LEVEL_BITS];
 static struct bucket *_Atomic levels[LEVELS] = {first_level};
 
-static void filter_add(uint64_t address, int change)
+static void counter_add(_Atomic uint8_t *counter, int change)
 {
-    _Atomic uint8_t *counter = live_filter_at((const void *)address);
     uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
     while (count != UINT8_MAX &&
            !atomic_compare_exchange_weak(counter, &count, (uint8_t)(count + change)))
         continue;
+}
+
+static void filter_add(uint64_t address, int change)
+{
+    counter_add(live_filter_at((const void *)address, 0), change);
+    counter_add(live_filter_at((const void *)address, LIVE_FILTER_FOLD), change);
+}
+
+/* Stricter than live_set_may_hold(), whose counters may be folded. */
+static bool is_counted(uint64_t address)
+{
+    return atomic_load_explicit(live_filter_at((const void *)address, 0), memory_order_relaxed);
 }
 
 void live_set_flag(const void *address)
@@ -52,6 +65,8 @@ static struct bucket *bucket_in(struct bucket *table, int level, uint64_t addres
 
 static struct bucket *make_level(int level)
 {
+    if (level == FIRST_UNFOLDED_LEVEL)
+        live_filter_first_look = 0;
     size_t size = sizeof(struct bucket) << level_bits[level];
     struct bucket *table = mmap(NULL, size, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -161,7 +176,9 @@ static bool take_from(struct bucket *bucket, int way, uint64_t address, struct l
 
 bool live_set_take(const void *address, struct ledger_block *block)
 {
-    for (int level = 0; address && level < LEVELS; level++) {
+    if (!address || !is_counted((uintptr_t)address))
+        return false;
+    for (int level = 0; level < LEVELS; level++) {
         struct bucket *table = atomic_load_explicit(&levels[level], memory_order_acquire);
         if (!table)
             break;
@@ -180,10 +197,10 @@ static void search_filter(uintptr_t start, size_t size, void (*visit)(const void
 {
     for (uintptr_t run = start; run - start < size; run += LIVE_FILTER_RUN) {
         uintptr_t last = run + LIVE_FILTER_RUN - 1;
-        if (!live_set_may_hold((void *)run) && !live_set_may_hold((void *)last))
+        if (!is_counted(run) && !is_counted(last))
             continue;
         for (uintptr_t address = run; address <= last && address - start < size; address++) {
-            if (live_set_may_hold((void *)address))
+            if (is_counted(address))
                 visit((void *)address);
         }
     }

@@ -10,6 +10,7 @@
 enum {
     LIVE_FILTER_BITS = 18,
     LIVE_FILTER_SIZE = 1 << LIVE_FILTER_BITS,
+    LIVE_FILTER_FOLDED_SIZE = 1 << 14,
     LIVE_FILTER_FACTOR = 523,
     /* This many addresses in a row map to no counters but those of the first and the last. */
     LIVE_FILTER_RUN = (1 << (32 - LIVE_FILTER_BITS)) / LIVE_FILTER_FACTOR + 1,
@@ -24,21 +25,30 @@ static inline uint64_t live_set_key(const void *address)
     return (uintptr_t)address & ~MACHINE_POINTER_TAG;
 }
 
-/* How many sampled blocks map to each counter. A counter that reaches its limit stays there. */
-extern __attribute__((visibility("hidden"))) _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+/* How many sampled blocks map to each counter. A counter that reaches its limit stays there. The
+ * counts are kept twice: in full from index 0 up, and folded into the indices below 0, which fit
+ * the first-level cache. */
+extern __attribute__((visibility("hidden"))) _Atomic uint8_t
+    live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
+
+/* LIVE_FILTER_FOLD until so many blocks are live that the folded counts say little, and then 0. */
+extern __attribute__((visibility("hidden"))) _Atomic intptr_t live_filter_first_look;
+#define LIVE_FILTER_FOLD (-(intptr_t)LIVE_FILTER_FOLDED_SIZE)
 
 /* The factor is small, so that neighbouring blocks share a cache line of the filter, as they do of
  * the heap. It is odd, to spread large blocks, whose low bits are all alike. */
-static inline _Atomic uint8_t *live_filter_at(const void *address)
+static inline _Atomic uint8_t *live_filter_at(const void *address, intptr_t fold)
 {
-    return &live_filter[(uint32_t)(uintptr_t)address * LIVE_FILTER_FACTOR >>
-                        (32 - LIVE_FILTER_BITS)];
+    uint32_t index = (uint32_t)(uintptr_t)address * LIVE_FILTER_FACTOR >> (32 - LIVE_FILTER_BITS);
+    return live_filter + LIVE_FILTER_FOLDED_SIZE + (index | fold);
 }
 
 /* All that a free of an unsampled block pays. */
 static inline bool live_set_may_hold(const void *address)
 {
-    return __builtin_expect(atomic_load_explicit(live_filter_at(address), memory_order_relaxed), 0);
+    intptr_t fold = atomic_load_explicit(&live_filter_first_look, memory_order_relaxed);
+    return __builtin_expect(
+        atomic_load_explicit(live_filter_at(address, fold), memory_order_relaxed), 0);
 }
 
 /* Makes live_set_may_hold() true for this address from now on. */
