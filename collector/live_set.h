@@ -28,8 +28,8 @@ static inline uint64_t live_set_key(const void *address)
 /* How many sampled blocks map to each counter. A counter that reaches its limit stays there. The
  * counts are kept twice: in full from index 0 up, and folded into the indices below 0, which fit
  * the first-level cache. */
-extern __attribute__((visibility("hidden"))) _Atomic uint8_t
-    live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
+extern __attribute__((
+    visibility("hidden"))) _Atomic uint8_t live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
 
 /* LIVE_FILTER_FOLD until so many blocks are live that the folded counts say little, and then 0. */
 extern __attribute__((visibility("hidden"))) _Atomic intptr_t live_filter_first_look;

@@ -387,11 +387,41 @@ static void blocks_whose_entries_the_parent_has_lost_share_one_marker(void **sta
     assert_int_equal(region_live(&region.entries[ENTRY_INDEX_FIRST_FREE], 0), 1000 * ONE);
 }
 
+static void the_filter_holds_every_block_and_few_others_as_it_unfolds(void **state)
+{
+    (void)state;
+    enum {
+        BLOCKS = 10000,
+        STEP = 200,
+        PROBES = 10000
+    };
+    static uintptr_t addresses[BLOCKS];
+    uint64_t random_state = 7;
+    assert_int_equal(live_filter_first_look, LIVE_FILTER_FOLD);
+    for (size_t count = 0; count < BLOCKS;) {
+        for (size_t end = count + STEP; count < end; count++)
+            allocate_exactly(1, addresses[count] = random_next(&random_state) >> 20 << 3, 1);
+        for (size_t index = 0; index < count; index++)
+            assert_true(live_set_may_hold((void *)addresses[index]));
+        size_t mistaken = 0;
+        for (int probe = 0; probe < PROBES; probe++)
+            mistaken += live_set_may_hold((void *)random_next(&random_state));
+        /* The first two levels hold 2,176 blocks at most, for 16,384 folded counters. */
+        assert_true(mistaken < PROBES / 7);
+    }
+    for (size_t index = 0; index < BLOCKS; index++)
+        release(addresses[index]);
+    for (size_t index = 0; index < sizeof live_filter; index++)
+        assert_int_equal(live_filter[index], 0);
+}
+
 #define REGION_TEST(name) cmocka_unit_test_setup_teardown(name, open_region, close_region)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, since the filter stays unfolded. */
+        REGION_TEST(the_filter_holds_every_block_and_few_others_as_it_unfolds),
         REGION_TEST(nothing_is_lost_or_misplaced_while_entries_are_reused),
         REGION_TEST(a_full_table_keeps_the_weight_and_counts_the_loss),
         REGION_TEST(ten_tables_of_stacks_fit_when_they_come_one_window_at_a_time),
