@@ -3,7 +3,7 @@
 #include "collector/sparse.h"
 #include "collector/unwind/code.h"
 
-SPARSE _Atomic uint64_t rule_cache[1 << RULE_INDEX_BITS];
+SPARSE _Atomic uint64_t rule_cache[RULE_WAYS][RULE_SETS];
 
 static uint32_t compact(const struct row *row)
 {
@@ -17,16 +17,14 @@ static uint32_t compact(const struct row *row)
 
 static void remember(uint64_t frame, uint32_t rule)
 {
-    if (frame_module(frame) == FRAME_NO_MODULE || !rule_is_cacheable(frame))
+    size_t set = rule_set(frame_address(frame) + 1);
+    uint64_t tag = rule_tag(frame_module(frame), frame_address(frame) + 1);
+    if (frame_module(frame) == FRAME_NO_MODULE || tag >> 32)
         return;
-    /* The older rule moves next door, marked, since it is no longer at its own index. */
-    uint64_t key = rule_key(frame);
-    size_t index = rule_index(key);
-    uint64_t older = atomic_load_explicit(&rule_cache[index], memory_order_relaxed);
-    if (older && !(older & RULE_DISPLACED))
-        atomic_store_explicit(&rule_cache[index ^ 1], older | RULE_DISPLACED, memory_order_relaxed);
-    atomic_store_explicit(&rule_cache[index], key >> RULE_INDEX_BITS << 32 | rule,
-                          memory_order_relaxed);
+    uint64_t older = atomic_load_explicit(&rule_cache[0][set], memory_order_relaxed);
+    if (older)
+        atomic_store_explicit(&rule_cache[1][set], older, memory_order_relaxed);
+    atomic_store_explicit(&rule_cache[0][set], tag << 32 | rule, memory_order_relaxed);
 }
 
 uint32_t rule_learn(struct row_machine *machine, const struct image *image, uintptr_t address,

@@ -24,7 +24,8 @@ enum rule_kind {
 };
 
 enum {
-    RULE_INDEX_BITS = 13
+    RULE_SETS = 4096, /* The smallest page, so that loading a module keeps an address's set. */
+    RULE_WAYS = 2
 };
 
 static inline enum rule_kind rule_kind(uint32_t rule)
@@ -32,36 +33,30 @@ static inline enum rule_kind rule_kind(uint32_t rule)
     return rule & ((1 << RULE_KIND_BITS) - 1);
 }
 
-extern __attribute__((visibility("hidden"))) _Atomic uint64_t rule_cache[1 << RULE_INDEX_BITS];
+/* A slot has a tag above a rule. The first way has the newer rule of each set. */
+extern __attribute__((visibility("hidden"))) _Atomic uint64_t rule_cache[RULE_WAYS][RULE_SETS];
 
-/* Whether the frame fits a key: the first 4 GiB of the first 4,096 modules do. */
-static inline bool rule_is_cacheable(uint64_t frame)
+/* Both come from the address after the frame's, which is what a walk reads from the stack. */
+static inline size_t rule_set(uint64_t return_address)
 {
-    return !(frame & UINT64_C(0xf000ffff00000000));
+    return return_address % RULE_SETS;
 }
 
-/* Of a cacheable frame. Within a module, keys are as far apart as addresses. */
-static inline uint64_t rule_key(uint64_t frame)
+/* The module takes the place of the set. Beyond a module's first 4 GiB, and before its start, the
+ * tag is too wide to match any slot. */
+static inline uint64_t rule_tag(uint32_t module, uint64_t return_offset)
 {
-    return (uint64_t)frame_module(frame) << 32 | (uint32_t)frame;
+    return return_offset - rule_set(return_offset) + module;
 }
 
-/* A slot holds the rest of the key above the rule. */
-static inline size_t rule_index(uint64_t key)
+/* Gives RULE_UNCACHED on a miss. */
+static inline uint32_t rule_find(size_t set, uint64_t tag)
 {
-    return key & ((1 << RULE_INDEX_BITS) - 1);
-}
-
-#define RULE_DISPLACED (UINT64_C(1) << 63)
-
-/* Gives RULE_UNCACHED on a miss. A rule is in one of two neighbouring slots. */
-static inline uint32_t rule_find(uint64_t key)
-{
-    uint64_t slot = atomic_load_explicit(&rule_cache[rule_index(key)], memory_order_relaxed);
-    if (__builtin_expect(slot >> 32 == key >> RULE_INDEX_BITS, 1))
+    uint64_t slot = atomic_load_explicit(&rule_cache[0][set], memory_order_relaxed);
+    if (__builtin_expect(slot >> 32 == tag, 1))
         return (uint32_t)slot;
-    slot = atomic_load_explicit(&rule_cache[rule_index(key) ^ 1], memory_order_relaxed);
-    return (slot ^ RULE_DISPLACED) >> 32 == key >> RULE_INDEX_BITS ? (uint32_t)slot : RULE_UNCACHED;
+    slot = atomic_load_explicit(&rule_cache[1][set], memory_order_relaxed);
+    return slot >> 32 == tag ? (uint32_t)slot : RULE_UNCACHED;
 }
 
 /* For a row whose CFA is the stack or frame pointer plus an offset. Gives RULE_GENERAL if the rest

@@ -3,10 +3,15 @@
 #include "collector/unwind/code.h"
 #include "collector/unwind/rule.h"
 
+_Static_assert((int)REGION_MAX_MODULES <= RULE_SETS, "a module's number must fit a tag");
+
 #define STACK_HASH_SEED UINT64_C(0x243f6a8885a308d3)
 
 enum {
-    FIRST_MEMOS = 2
+    FIRST_MEMOS = 2,
+    FRAMES_WORTH_REUSING = 12,
+    TRIAL_WALKS = 16,
+    WALKS_PER_TRIAL = 256,
 };
 
 enum walk_end {
@@ -32,7 +37,7 @@ void walker_init(struct walker *walker, uintptr_t stack_top, uint32_t max_depth)
 {
     memory_init(&walker->memory, stack_top);
     walker->max_depth = max_depth < REGION_MAX_DEPTH ? max_depth : REGION_MAX_DEPTH - 1;
-    walker->memo_count = 0;
+    walker->memo_count = walker->poor_walks = 0;
 }
 
 static void begin(struct walker *walker)
@@ -60,7 +65,8 @@ static const struct module_view *view_at(struct walker *walker, uintptr_t addres
 static uint32_t rule_at(struct walker *walker, const struct module_view *view, uintptr_t address)
 {
     uint64_t frame = address + view->frame_delta;
-    uint32_t rule = rule_is_cacheable(frame) ? rule_find(rule_key(frame)) : RULE_UNCACHED;
+    uint64_t offset = frame_address(frame) + 1;
+    uint32_t rule = rule_find(rule_set(offset), rule_tag(frame_module(frame), offset));
     if (__builtin_expect(rule == RULE_UNCACHED, 0))
         rule = rule_learn(&walker->machine, &view->image, address, frame);
     return rule;
@@ -209,26 +215,24 @@ __attribute__((noinline)) static bool may_be_generated_code(struct walker *walke
 }
 
 /* Takes steps for as long as they are plain: a cached rule, one module and the thread's own stack.
- * `first` has its registers filled in, and so has the step that is returned. */
+ * `first` has its registers filled in, and so has the step that is returned. An address outside the
+ * module has a tag that is in no slot. */
 static struct walker_step *step_quickly(struct walker_step *first, const struct walker_step *end,
-                                        const struct module_view *shared_view,
+                                        const struct module_view *view,
                                         const struct memory *shared_memory, uintptr_t stop_sp)
 {
-    const struct module_view view = *shared_view;
     const struct memory memory = *shared_memory;
-    if (!rule_is_cacheable(view.start + view.frame_delta) ||
-        !rule_is_cacheable(view.start + view.size + view.frame_delta))
-        return first;
-    const uint64_t first_key = rule_key(view.start + view.frame_delta);
-    const uint64_t key_of_pc = first_key - view.start - 1;
-    const struct walker_marks marks = {.is_permanent = view.is_permanent, .is_plain = true};
+    const uint64_t frame_delta = view->frame_delta;
+    const uint64_t first_tag =
+        rule_tag(frame_module(view->start + view->frame_delta), -view->image.bias);
+    const struct walker_marks marks = {.is_permanent = view->is_permanent, .is_plain = true};
     const bool first_is_exact = first->marks.is_exact;
 
     struct walker_step *step = first;
-    uintptr_t address = step->address, sp = step->sp, fp = step->fp;
-    uint64_t key = address - view.start + first_key;
-    while (sp < stop_sp && step < end && key - first_key < view.size) {
-        uint32_t rule = rule_find(key);
+    uintptr_t pc = step->address + 1, sp = step->sp, fp = step->fp;
+    while (sp < stop_sp && step < end) {
+        /* The set is from `pc` alone, since each addition between two loads delays all frames. */
+        uint32_t rule = rule_find(rule_set(pc), first_tag + rule_tag(0, pc));
         uintptr_t cfa = sp + rule_cfa_offset(rule);
         if (__builtin_expect(rule_kind(rule) != RULE_FROM_SP, 0)) {
             cfa = fp + rule_cfa_offset(rule);
@@ -239,16 +243,14 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
         if (!memory_is_proved(&memory, rule_return_place(rule, cfa)) ||
             rule_fp_place(rule, cfa) < memory.low)
             break;
-        step->frame = address + view.frame_delta;
+        step->frame = pc - 1 + frame_delta;
         step->rule = rule;
         memcpy(&step->marks, &marks, sizeof marks);
 
         uintptr_t saved_fp = memory_word(rule_fp_place(rule, cfa));
-        uintptr_t pc = return_address(rule, cfa);
-        /* From `pc`, since every addition between two loads delays all later frames. */
-        key = pc + key_of_pc;
+        pc = return_address(rule, cfa);
         step++;
-        step->address = address = pc - 1;
+        step->address = pc - 1;
         step->sp = sp = cfa;
         step->fp = fp = rule_restores_fp(rule) ? saved_fp : fp;
     }
@@ -349,8 +351,18 @@ static const struct walker_memo *innermost_memo(const struct walker *walker, uin
     return count ? &walker->memos[count - 1] : &none;
 }
 
+/* Memos pay only if they are reused, so a walk adds about half as many as it reused. While walks
+ * keep reusing just a few frames, none are added but in a trial now and then: memos that come and
+ * go cost more in mispredicted branches than those frames do. */
+static uint32_t memos_worth_keeping(struct walker *walker, struct walk walk)
+{
+    bool is_poor = walk.reused < FRAMES_WORTH_REUSING && walk.reused < walk.step_count;
+    walker->poor_walks = is_poor ? walker->poor_walks + 1 : 0;
+    bool adds = walker->poor_walks % WALKS_PER_TRIAL < TRIAL_WALKS;
+    return walk.reused + (adds ? walk.reused / 2 + FIRST_MEMOS : 0);
+}
+
 /* Appends the steps, outermost first, to the memos that the walk reused, as far as they are plain.
- * Memos pay only if they are reused, so a walk adds about half as many as it reused.
  * Returns how many steps are left. */
 static uint32_t memorize(struct walker *walker, struct walk walk)
 {
@@ -366,7 +378,7 @@ static uint32_t memorize(struct walker *walker, struct walk walk)
         walker->first_unloadable = UINT32_MAX;
 
     uint32_t left = walk.step_count;
-    const uint32_t most = walk.reused + walk.reused / 2 + FIRST_MEMOS;
+    const uint32_t most = memos_worth_keeping(walker, walk);
     for (; left && count < most && (walker->steps[left - 1].marks.is_plain || !count);
          left--, count++) {
         const struct walker_step *step = &walker->steps[left - 1];

@@ -59,6 +59,7 @@ struct walker {
     uint32_t max_depth;
     uint32_t memo_count;
     uint32_t first_by_fp, first_unloadable; /* The outermost such memos, if below the count. */
+    uint32_t poor_walks;                    /* How many in a row have reused little. */
     uint32_t next_view;
     bool has_unloadable_view;
     struct module_view views[WALKER_VIEWS];

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "collector/unwind/libunwind.h"
+#include "collector/unwind/rule.h"
 #include "tests/unit/collector/walking.h"
 #include "tests/unit/unit.h"
 
@@ -125,6 +126,55 @@ static void a_deep_stack_keeps_its_inner_frames_under_a_marker(void **state)
         assert_int_equal(last_stack.frames[0] == frame_make(FRAME_MARKER, MARKER_CUT), excess > 0);
         assert_int_equal(last_stack.frames[last_stack.depth - 1], leaf);
     }
+}
+
+FRAME void descend_by_twins(int depth, uint64_t path)
+{
+    if (!depth)
+        walk_here();
+    else if (path & 1)
+        descend_by_twins(depth - 1, path >> 1);
+    else
+        descend_by_twins(depth - 1, path / 2 + (UINT64_C(1) << 63));
+}
+
+static void memos_rest_while_stacks_vary_and_return_when_they_repeat(void **state)
+{
+    (void)state;
+    enum {
+        DEPTH = 40,
+        ROUNDS = 1000
+    };
+    walker_init(&walker, modules_initial_stack(), WALK_DEPTH);
+    walks = agreements = 0;
+    size_t unchanged = 0;
+    for (int round = 0; round < 2 * ROUNDS; round++) {
+        uint32_t memo_count = walker.memo_count;
+        descend_by_twins(DEPTH, round < ROUNDS ? random_next(&random_state) : 0);
+        unchanged += round < ROUNDS && walker.memo_count == memo_count;
+    }
+    assert_int_equal(agreements, walks);
+    assert_true(unchanged > ROUNDS / 2);
+    assert_true(walker.memo_count > DEPTH);
+}
+
+static void a_rule_is_found_only_at_its_own_address(void **state)
+{
+    (void)state;
+    struct module_view view;
+    uintptr_t address = (uintptr_t)walk_here;
+    assert_true(modules_find(address, &view));
+    uint64_t frame = address + view.frame_delta;
+    uint32_t rule = rule_learn(&walker.machine, &view.image, address, frame);
+    uint32_t module = frame_module(frame);
+    uint64_t offset = frame_address(frame) + 1;
+    size_t set = rule_set(offset);
+
+    assert_int_equal(rule_find(set, rule_tag(module, offset)), rule);
+    assert_int_equal(rule_find(set, rule_tag(REGION_MAX_MODULES - 1, offset)), RULE_UNCACHED);
+    for (int bit = 28; bit < 64; bit++)
+        assert_int_equal(rule_find(set, rule_tag(module, offset ^ UINT64_C(1) << bit)),
+                         RULE_UNCACHED);
 }
 
 enum {
@@ -333,6 +383,8 @@ int main(void)
         cmocka_unit_test(agrees_with_libunwind_frame_for_frame),
         cmocka_unit_test(agrees_with_libunwind_on_a_thread),
         cmocka_unit_test(a_deep_stack_keeps_its_inner_frames_under_a_marker),
+        cmocka_unit_test(memos_rest_while_stacks_vary_and_return_when_they_repeat),
+        cmocka_unit_test(a_rule_is_found_only_at_its_own_address),
         cmocka_unit_test(a_deep_walk_of_a_known_stack_makes_no_system_call),
         cmocka_unit_test(garbage_never_faults_and_is_marked),
         cmocka_unit_test(generated_code_is_crossed_by_its_frame_pointer),
