@@ -1,5 +1,6 @@
 #include "collector/protocol/region.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -42,6 +43,22 @@ static uint64_t next_head(uint64_t head, uint32_t index)
     return ((head >> 32) + 1) << 32 | index;
 }
 
+/* A fault runs through cold kernel code, and costs ten times the rest of a sample. So fresh items
+ * get their pages in runs, which double up to a limit. If the kernel declines, they just fault. */
+static void fill_pages_from(void *items, uint32_t index, uint32_t capacity)
+{
+    enum {
+        SHORTEST_RUN = 64,
+        LONGEST_RUN = 512
+    };
+    uint32_t run = index < LONGEST_RUN ? index : LONGEST_RUN;
+    if (run < SHORTEST_RUN || index & (run - 1) || index + run > capacity)
+        return;
+    int saved_errno = errno;
+    madvise(link_of(items, index), run * sizeof(struct region_cell), MADV_POPULATE_WRITE);
+    errno = saved_errno;
+}
+
 static uint32_t pool_take(struct region_pool *pool, void *items, uint32_t capacity)
 {
     /* Acquire pairs with the release in pool_give(). */
@@ -53,8 +70,10 @@ static uint32_t pool_take(struct region_pool *pool, void *items, uint32_t capaci
     }
     uint32_t used = atomic_load_explicit(&pool->used, memory_order_relaxed);
     while (used < capacity) {
-        if (atomic_compare_exchange_weak(&pool->used, &used, used + 1))
+        if (atomic_compare_exchange_weak(&pool->used, &used, used + 1)) {
+            fill_pages_from(items, used, capacity);
             return used;
+        }
     }
     return 0;
 }
