@@ -168,7 +168,10 @@ static void pack(struct exporter *exporter, const struct exporter_series *series
     summary->first_serial = summary->last_serial = ++exporter->serial;
     summary->time_ns = timing.time_ns;
     summary->duration_ns = timing.duration_ns;
-    parcel_pack(summary->kind, (struct bytes){(uint8_t *)text.data, text.size}, profile, parcel);
+    /* With files alone there is no spool, and a profile need not be compressed twice. */
+    bool is_for_files_alone = exporter->files && exporter->count == 1;
+    parcel_pack(summary->kind, (struct bytes){(uint8_t *)text.data, text.size}, profile,
+                is_for_files_alone ? file_sink_format(exporter->files) : COMPRESS_ZSTD, parcel);
     free(text.data);
 }
 

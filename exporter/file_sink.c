@@ -112,6 +112,11 @@ int file_sink_create(const struct config *config, uint32_t run, struct sink **ou
     return 0;
 }
 
+enum compress_format file_sink_format(const struct sink *sink)
+{
+    return ((const struct file_sink *)sink)->format;
+}
+
 static void append_for_shell(struct text *command, const char *word)
 {
     if (!word[strspn(word, TEXT_ALPHANUMERIC "/._-+")]) {

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "exporter/hash.h"
-#include "pprof/compress.h"
 #include "pprof/lull.h"
 #include "pprof/merge.h"
 #include "pprof/wire.h"
@@ -40,13 +39,13 @@ static struct header header_for(struct bytes parcel, size_t text_size)
 }
 
 int parcel_pack(enum profile_kind kind, struct bytes series, const struct profile *profile,
-                struct bytes *out)
+                enum compress_format format, struct bytes *out)
 {
     struct bytes bare, packed;
     int err = profile_encode(profile, &bare);
     if (err)
         return err;
-    err = compress_pack(COMPRESS_ZSTD, bare.data, bare.size, &packed);
+    err = compress_pack(format, bare.data, bare.size, &packed);
     free(bare.data);
     if (err)
         return err;
@@ -136,7 +135,8 @@ int parcel_merge(const struct parcel *earlier, const struct parcel *later, struc
         if (!__builtin_add_overflow(timing.duration_ns, lull_before(added, later->kind).recorded_ns,
                                     &timing.duration_ns))
             profile_set_timing(sum, timing);
-        err = parcel_pack(earlier->kind, earlier->series, sum, out);
+        enum compress_format format = compress_detect(earlier->profile.data, earlier->profile.size);
+        err = parcel_pack(earlier->kind, earlier->series, sum, format, out);
     }
     profile_destroy(added);
     profile_destroy(sum);

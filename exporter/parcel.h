@@ -4,7 +4,7 @@
  * Context: ordinary thread. */
 #pragma once
 
-#include "pprof/bytes.h"
+#include "pprof/compress.h"
 #include "pprof/profile.h"
 
 enum {
@@ -25,12 +25,12 @@ struct parcel {
     enum profile_kind kind;
     /* Strings end to end, each with its NUL: the service, then each label's key and value. */
     struct bytes series;
-    struct bytes profile; /* One zstd frame. */
+    struct bytes profile; /* Compressed. */
 };
 
-/* Returns 0 or -ENOMEM. */
+/* One that may go to the spool has to be in zstd. Returns 0 or -ENOMEM. */
 int parcel_pack(enum profile_kind kind, struct bytes series, const struct profile *profile,
-                struct bytes *out);
+                enum compress_format format, struct bytes *out);
 
 /* Accepts any bytes; *out borrows them. Returns 0, or -EBADMSG for damage or another version. */
 int parcel_open(struct bytes bytes, struct parcel *out);

@@ -34,7 +34,8 @@ static struct backlog_item *add(enum profile_kind kind, int64_t window)
     struct parcel_summary summary = {kind, kind, serial, serial, timing.time_ns, timing.duration_ns,
                                      false};
     struct bytes parcel;
-    assert_int_equal(parcel_pack(kind, (struct bytes){(uint8_t *)"a", 2}, profile, &parcel), 0);
+    assert_int_equal(
+        parcel_pack(kind, (struct bytes){(uint8_t *)"a", 2}, profile, COMPRESS_ZSTD, &parcel), 0);
     profile_destroy(profile);
     backlog_add(&backlog, &summary, parcel);
     return TAILQ_LAST(&backlog.items, backlog_items);

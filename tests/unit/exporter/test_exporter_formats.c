@@ -21,9 +21,9 @@ static struct bytes pack_window(int64_t time_ns, int64_t weight)
     lull_format((struct lull){time_ns - 40, time_ns, .recorded_ns = 15}, PROFILE_CPU, comment);
     assert_int_equal(profile_add_comment(profile, comment), 0);
     struct bytes bytes;
-    assert_int_equal(
-        parcel_pack(PROFILE_CPU, (struct bytes){(uint8_t *)series, sizeof series}, profile, &bytes),
-        0);
+    assert_int_equal(parcel_pack(PROFILE_CPU, (struct bytes){(uint8_t *)series, sizeof series},
+                                 profile, COMPRESS_ZSTD, &bytes),
+                     0);
     profile_destroy(profile);
     return bytes;
 }
