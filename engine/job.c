@@ -72,37 +72,62 @@ static int add_main_program(struct naming *naming, const struct sums *sums)
     return heaviest ? naming_add_module(naming, heaviest) : 0;
 }
 
-static int add_sample(struct naming *naming, struct label_list *list, enum profile_kind kind,
+struct labelling {
+    struct label_list list;
+    struct sample last; /* Neighbours mostly come from one thread, and share its labels. */
+    uint32_t last_set;
+};
+
+static bool have_same_labels(const struct sample *left, const struct sample *right)
+{
+    return !memcmp(left->labels, right->labels, sizeof *left->labels) &&
+           !memcmp(left->frames + left->depth, right->frames + right->depth,
+                   left->labels->text_words * sizeof *left->frames);
+}
+
+static int add_labels(struct profile *profile, struct labelling *labelling,
+                      const struct sample *sample)
+{
+    if (labelling->last.labels && have_same_labels(&labelling->last, sample))
+        return 0;
+    struct label_list *list = &labelling->list;
+    label_list_fill(list, sample);
+    labelling->last = *sample;
+    return profile_add_label_set(profile, list->labels, list->count, &labelling->last_set);
+}
+
+static int add_sample(struct naming *naming, struct labelling *labelling, enum profile_kind kind,
                       const struct sample *sample, const int64_t values[2])
 {
     uint32_t ids[REGION_MAX_DEPTH + 1];
     size_t depth = 0;
     bool is_of_memory = !strcmp(profile_kind_info(kind)->period_type.type, "space");
-    struct naming_location location;
+    const uint32_t *places = naming_take_expected(naming, sample->depth);
     for (size_t left = sample->depth; left; left--) {
-        int err = naming_locate(naming, sample->frames[left - 1], &location);
-        if (err)
-            return err;
+        struct naming_location location = naming_location_at(naming, places[left - 1]);
         /* An allocation belongs to the code that said `new`, whichever library implements it. */
         if (depth || left == 1 || !is_of_memory || !location.is_operator_new)
             ids[depth++] = location.id;
     }
     const struct sample_labels *labels = sample->labels;
     if (labels->is_correction && labels->routine) {
+        struct naming_location location;
         int err = naming_locate(naming, labels->routine, &location);
         if (err)
             return err;
         ids[depth++] = location.id;
     }
 
-    label_list_fill(list, sample);
-    return profile_add_sample(naming->profile, ids, depth, values, list->labels, list->count);
+    int err = add_labels(naming->profile, labelling, sample);
+    return err ? err
+               : profile_add_sample_with_set(naming->profile, ids, depth, values,
+                                             labelling->last_set);
 }
 
 static int fill_profile(const struct job *job, struct naming *naming)
 {
     int64_t(*values)[2] = weights_compute(&job->sums, job->kind, job->timing.period);
-    struct label_list list = {0};
+    struct labelling labelling = {0};
     profile_set_timing(job->profile, job->timing);
     int err = values ? add_main_program(naming, &job->sums) : -ENOMEM;
     for (size_t index = 0; !err && index < job->comment_count; index++)
@@ -117,9 +142,9 @@ static int fill_profile(const struct job *job, struct naming *naming)
     for (size_t index = 0; !err && index < sums_count(&job->sums); index++) {
         struct sample sample = sums_get(&job->sums, index);
         if (values[index][0] || values[index][1])
-            err = add_sample(naming, &list, job->kind, &sample, values[index]);
+            err = add_sample(naming, &labelling, job->kind, &sample, values[index]);
     }
-    label_list_clear(&list);
+    label_list_clear(&labelling.list);
     free(values);
     return err;
 }

@@ -163,25 +163,31 @@ int naming_locate(struct naming *naming, uint64_t frame, struct naming_location 
 
 int naming_expect(struct naming *naming, const uint64_t *frames, size_t count)
 {
-    int err = 0;
+    int err =
+        ARRAY_RESERVE(naming->expected, naming->expected_capacity, naming->expected_count + count);
     for (size_t index = 0; !err && index < count; index++)
-        err = find_frame(naming, frames[index], &(uint32_t){0});
+        err = find_frame(naming, frames[index], &naming->expected[naming->expected_count++]);
     return err;
 }
 
 int naming_locate_expected(struct naming *naming)
 {
     size_t count = naming->frames.count;
-    uint64_t *frames = calloc(count + 1, sizeof *frames);
-    if (!frames)
+    struct {
+        uint64_t frame; /* First, as the key of the sort. */
+        uint32_t place;
+    } *items = calloc(count + 1, sizeof *items);
+    if (!items)
         return -ENOMEM;
-    for (uint32_t index = 0; index < count; index++)
-        frames[index] = *(const uint64_t *)intern_key(&naming->frames, index, NULL);
-    qsort(frames, count, sizeof *frames, array_compare_words);
+    for (uint32_t place = 0; place < count; place++) {
+        items[place].frame = *(const uint64_t *)intern_key(&naming->frames, place, NULL);
+        items[place].place = place;
+    }
+    qsort(items, count, sizeof *items, array_compare_words);
     int err = 0;
     for (size_t index = 0; !err && index < count; index++)
-        err = naming_locate(naming, frames[index], &(struct naming_location){0});
-    free(frames);
+        err = add_location(naming, items[index].frame, &naming->locations[items[index].place]);
+    free(items);
     return err;
 }
 
@@ -190,5 +196,6 @@ void naming_clear(struct naming *naming)
     intern_clear(&naming->frames);
     intern_clear(&naming->modules);
     free(naming->locations);
+    free(naming->expected);
     free(naming->mapping_ids);
 }

@@ -28,6 +28,8 @@ struct naming {
     } recent[1 << NAMING_RECENT_BITS];
     struct naming_location *locations;
     size_t location_capacity;
+    uint32_t *expected; /* A place in `locations` for each frame that was expected. */
+    size_t expected_count, expected_capacity, taken_count;
     uint32_t (*mapping_ids)[REGION_SEGMENTS];
     size_t mapping_capacity;
 };
@@ -42,5 +44,17 @@ int naming_locate(struct naming *naming, uint64_t frame, struct naming_location 
  * part of the debug data is decoded once, however small the caches are. */
 int naming_expect(struct naming *naming, const uint64_t *frames, size_t count);
 int naming_locate_expected(struct naming *naming);
+
+/* After that, gives the places of the next `count` frames, in the order in which they came. */
+static inline const uint32_t *naming_take_expected(struct naming *naming, size_t count)
+{
+    naming->taken_count += count;
+    return naming->expected + naming->taken_count - count;
+}
+
+static inline struct naming_location naming_location_at(const struct naming *naming, uint32_t place)
+{
+    return naming->locations[place];
+}
 
 void naming_clear(struct naming *naming);

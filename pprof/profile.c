@@ -1,6 +1,7 @@
 #include "pprof/profile.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "pprof/tables.h"
@@ -74,8 +75,25 @@ int profile_add_mapping(struct profile *profile, const struct profile_mapping *m
     return tables_add_row(&profile->mappings, &row, sizeof row, id);
 }
 
+static bool is_string(const struct profile *profile, uint64_t number, const char *text)
+{
+    return !strcmp(tables_string(profile, number), text ? text : "");
+}
+
+static bool is_function(const struct profile *profile, uint32_t id, const struct profile_line *line)
+{
+    const struct function_row *row = tables_function(profile, id);
+    return row->start_line == line->start_line && is_string(profile, row->name, line->name) &&
+           is_string(profile, row->system_name, line->system_name) &&
+           is_string(profile, row->filename, line->filename);
+}
+
 static int add_function(struct profile *profile, const struct profile_line *line, uint32_t *id)
 {
+    /* Locations mostly come in the order of their addresses, so the newest function is likely. */
+    *id = (uint32_t)profile->functions.count;
+    if (*id && is_function(profile, *id, line))
+        return 0;
     uint32_t name, system_name, filename;
     if (tables_add_string(profile, line->name, &name) ||
         tables_add_string(profile, line->system_name, &system_name) ||
@@ -104,8 +122,8 @@ int profile_add_location(struct profile *profile, uint32_t mapping_id, uint64_t 
     return tables_add_row(&profile->locations, row, location_row_size(line_count), id);
 }
 
-static int add_labels(struct profile *profile, const struct profile_label *labels, size_t count,
-                      uint32_t *label_set)
+int profile_add_label_set(struct profile *profile, const struct profile_label *labels, size_t count,
+                          uint32_t *label_set)
 {
     struct label_row *rows = tables_scratch(profile, count * sizeof *rows);
     if (!rows)
@@ -128,8 +146,15 @@ int profile_add_sample(struct profile *profile, const uint32_t *location_ids, si
                        size_t label_count)
 {
     uint32_t label_set;
-    if (add_labels(profile, labels, label_count, &label_set))
-        return -ENOMEM;
+    int err = profile_add_label_set(profile, labels, label_count, &label_set);
+    return err ? err : profile_add_sample_with_set(profile, location_ids, depth, values, label_set);
+}
+
+int profile_add_sample_with_set(struct profile *profile, const uint32_t *location_ids, size_t depth,
+                                const int64_t *values, uint32_t label_set)
+{
+    if (label_set >= profile->label_sets.count)
+        return -EINVAL;
     struct sample_row *row = tables_scratch(profile, sample_row_size(depth));
     if (!row)
         return -ENOMEM;

@@ -71,6 +71,12 @@ int profile_add_sample(struct profile *profile, const uint32_t *location_ids, si
                        const int64_t *values, const struct profile_label *labels,
                        size_t label_count);
 
+/* The same in two steps, for samples that share their labels. */
+int profile_add_label_set(struct profile *profile, const struct profile_label *labels, size_t count,
+                          uint32_t *label_set);
+int profile_add_sample_with_set(struct profile *profile, const uint32_t *location_ids, size_t depth,
+                                const int64_t *values, uint32_t label_set);
+
 /* A comment that is already there is not repeated. */
 int profile_add_comment(struct profile *profile, const char *comment);
 
