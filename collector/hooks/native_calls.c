@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "collector/hooks/counting.h"
 #include "collector/imports.h"
+#include "collector/libc/lookup.h"
 #include "collector/libc/optional.h"
 #include "collector/next.h"
 
@@ -151,6 +152,14 @@ void native_calls_redirect(void)
         loads_redirected = pass.loads;
 }
 
+static int find_allocators_image(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct image *image = context;
+    *image = (struct image){info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
+    return is_in_allocator(image_segment(image, PT_LOAD).at);
+}
+
 void native_calls_start(void)
 {
     /* By a string of libc's: a function's address may be that of a stub in another module. */
@@ -159,8 +168,13 @@ void native_calls_start(void)
         _dl_find_object((void *)next.malloc, &found) || found.dlfo_link_map == libc.dlfo_link_map)
         return;
     allocator = found;
-    for (const struct native_call *call = calls; call < calls + ARRAY_LENGTH(calls); call++)
-        *call->real = (native_function *)find_definition(call->name);
+    struct image image;
+    dl_iterate_phdr(find_allocators_image, &image);
+    /* Most names are another allocator's, and a dlsym that fails is slow and allocates. */
+    for (const struct native_call *call = calls; call < calls + ARRAY_LENGTH(calls); call++) {
+        if (lookup_is_exported(&image, call->name))
+            *call->real = (native_function *)find_definition(call->name);
+    }
     dlerror(); /* The host must not find ours. */
     loads_redirected = 0;
     native_calls_redirect();

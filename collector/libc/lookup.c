@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#include "collector/unwind/image.h"
-
 enum {
     VERSION_IS_NOT_DEFAULT = 0x8000
 };
@@ -77,7 +75,7 @@ static uint32_t search_every_symbol(const struct exports *exports, const char *n
     return 0;
 }
 
-static void *find_in(const struct image *image, const char *name)
+static const Elf64_Sym *find_symbol(const struct image *image, const char *name)
 {
     struct exports exports = {dynamic_table(image, DT_SYMTAB), dynamic_table(image, DT_STRTAB),
                               dynamic_table(image, DT_VERSYM), dynamic_table(image, DT_GNU_HASH),
@@ -85,10 +83,21 @@ static void *find_in(const struct image *image, const char *name)
     if (!exports.symbols || !exports.names)
         return NULL;
     uint32_t index = (exports.gnu_table ? search_gnu_table : search_every_symbol)(&exports, name);
-    if (!index)
+    return index ? &exports.symbols[index] : NULL;
+}
+
+bool lookup_is_exported(const struct image *image, const char *name)
+{
+    return find_symbol(image, name);
+}
+
+static void *find_in(const struct image *image, const char *name)
+{
+    const Elf64_Sym *symbol = find_symbol(image, name);
+    if (!symbol)
         return NULL;
-    uintptr_t address = image->bias + exports.symbols[index].st_value;
-    if (ELF64_ST_TYPE(exports.symbols[index].st_info) == STT_GNU_IFUNC)
+    uintptr_t address = image->bias + symbol->st_value;
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
     return (void *)address;
 }

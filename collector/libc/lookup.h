@@ -2,6 +2,12 @@
  * program has dlsym only if it links libdl. Context: ordinary thread; never allocates. */
 #pragma once
 
+#include <stdbool.h>
+
+#include "collector/unwind/image.h"
+
 /* The first definition in a module that was loaded after this library, or else libc's, or NULL.
  * Unlike RTLD_NEXT it sees what a plug-in brought along, such as libpthread. */
 void *lookup_next(const char *name);
+
+bool lookup_is_exported(const struct image *image, const char *name);

@@ -52,11 +52,12 @@ def test_the_library_needs_only_libc_and_a_few_words_of_tls(build):
 
 
 @pytest.mark.parametrize("allocator", ["c", "jemalloc"])
-def test_an_allocators_own_calls_are_sought_only_if_it_is_not_libc(build, tmp_path, allocator):
+def test_an_allocators_own_calls_are_sought_only_if_it_has_them(build, tmp_path, allocator):
     library = ctypes.util.find_library(allocator) or pytest.skip(f"no lib{allocator}")
     command = ["env", "LD_DEBUG=symbols", "true"]
     lookups = running.profile(build, tmp_path, command, preload=[library]).stderr
-    assert ("symbol=mi_malloc;" in lookups) == (allocator != "c")
+    assert ("symbol=rallocx;" in lookups) == (allocator != "c")
+    assert "symbol=mi_malloc;" not in lookups
 
 
 @each_home
