@@ -73,12 +73,13 @@ static bool start_agent(struct run *run)
 __attribute__((noreturn)) static void be_command(struct run *run, const int gate[2])
 {
     close(gate[1]);
-    while (read(gate[0], &(char){0}, 1) > 0)
-        continue;
     run->tree.first_pid = (uint64_t)getpid();
     char *text = tree_format(run->config, &run->tree, basename(run->command[0]));
-    if (text &&
-        preloading_set_environment(run->library, run->config->contention.interval_ns, text)) {
+    bool is_ready =
+        text && preloading_set_environment(run->library, run->config->contention.interval_ns, text);
+    while (read(gate[0], &(char){0}, 1) > 0)
+        continue;
+    if (is_ready) {
         relay_restore(&run->relay);
         execvp(run->command[0], run->command);
     }
