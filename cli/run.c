@@ -16,6 +16,7 @@
 #include "cli/serve.h"
 #include "cli/verbs.h"
 #include "engine/intake.h"
+#include "exporter/exporter.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,
@@ -37,14 +38,24 @@ struct run {
     int control; /* -1 with a sidecar. */
 };
 
+static bool release_command(int control)
+{
+    return send(control, "", 1, MSG_NOSIGNAL) == 1;
+}
+
+/* The command waits until we have left its group and no setting can fail any more. Only `listen`
+ * takes a running engine to tell; without it the engine starts while the command loads. */
 __attribute__((noreturn)) static void be_agent(const struct run *run, int listener, int control)
 {
     serve_detach(listener, control);
+    bool releases_early = !run->config->listen;
+    if (releases_early && (exporter_prepare(run->config) || !release_command(control)))
+        _exit(EXIT_FAILURE);
     int signals;
     struct engine_options options = {run->config, TREE_HOME_RUN, listener, run->tree.token};
     struct engine *engine = serve_begin(&options, &signals);
     pid_t first;
-    if (engine && send(control, "", 1, MSG_NOSIGNAL) == 1 &&
+    if (engine && (releases_early || release_command(control)) &&
         recv(control, &first, sizeof first, 0) == sizeof first)
         serve_tree(engine, signals, first, control);
     else

@@ -88,13 +88,19 @@ static int add_destinations(struct exporter *exporter, const struct config *conf
     return err ? err : add_servers(exporter, config);
 }
 
-int exporter_start(const struct config *config, struct exporter **out)
+int exporter_prepare(const struct config *config)
 {
     int err = config->output.dir ? file_sink_prepare(config) : 0;
-    if (err) {
+    if (err)
         log_message("cannot write profiles to %s: %s", config->output.dir, text_of_error(err));
+    return err;
+}
+
+int exporter_start(const struct config *config, struct exporter **out)
+{
+    int err = exporter_prepare(config);
+    if (err)
         return err;
-    }
     struct exporter *exporter = malloc(sizeof *exporter);
     if (exporter)
         *exporter = (struct exporter){.lock = PTHREAD_MUTEX_INITIALIZER};

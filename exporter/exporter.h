@@ -25,6 +25,10 @@ struct exporter_series {
     struct config_map labels;
 };
 
+/* The only part of exporter_start() that a setting can fail: makes the output folder. Returns 0, or
+ * a negative errno after logging the cause. */
+int exporter_prepare(const struct config *config);
+
 /* Copies what it needs of `config`. Opens no connection and loads no HTTP library on
  * the calling thread. Returns 0, or a negative errno after logging the cause, as for an output
  * folder that cannot be written. */

@@ -6,6 +6,7 @@ import os
 import pty
 import select
 import signal
+import socket
 import subprocess
 import termios
 
@@ -227,4 +228,22 @@ def test_a_bad_setting_stops_it_before_the_command(stage):
     outcome = stage.run(["echo", "ran"], {"window": "soon"}, status=2, stdin=subprocess.DEVNULL)
 
     assert "PROFCAST_WINDOW" in outcome.stderr
+    assert outcome.stdout == ""
+
+
+def test_a_folder_that_cannot_be_made_stops_it_before_the_command(stage, tmp_path):
+    (tmp_path / "taken").touch()
+    settings = {"output.dir": tmp_path / "taken/below"}
+    outcome = stage.run(["echo", "ran"], settings, status=2, stdin=subprocess.DEVNULL)
+
+    assert outcome.stderr.count("cannot write profiles to") == 1
+    assert outcome.stdout == ""
+
+
+def test_an_address_in_use_stops_it_before_the_command(stage):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        settings = {"listen": f"127.0.0.1:{taken.getsockname()[1]}"}
+        outcome = stage.run(["echo", "ran"], settings, status=2, stdin=subprocess.DEVNULL)
+
+    assert "in use" in outcome.stderr
     assert outcome.stdout == ""
