@@ -54,9 +54,12 @@ __attribute__((noreturn)) static void be_agent(const struct run *run, int listen
     int signals;
     struct engine_options options = {run->config, TREE_HOME_RUN, listener, run->tree.token};
     struct engine *engine = serve_begin(&options, &signals);
+    if (!engine && releases_early)
+        log_message("%s runs without profiling", run->command[0]);
+    /* Read even without an engine: a message left unread would reset the other end. */
     pid_t first;
-    if (engine && (releases_early || release_command(control)) &&
-        recv(control, &first, sizeof first, 0) == sizeof first)
+    bool is_released = releases_early || (engine && release_command(control));
+    if (is_released && recv(control, &first, sizeof first, 0) == sizeof first && engine)
         serve_tree(engine, signals, first, control);
     else
         engine_destroy(engine);
@@ -105,7 +108,7 @@ static void finish_agent(struct run *run, int status)
     ending.has_descendants =
         getpid() != 1 && relay_list_children(run->agent, ending.orphans, SERVE_MAX_ORPHANS);
     if (send(run->control, &ending, sizeof ending, MSG_NOSIGNAL) < 0)
-        log_message("the agent ended early, so the last samples are lost");
+        log_message("the agent ended early, so what it had not written is lost");
     else if (relay_await_close(&run->relay, run->control) && !ending.has_descendants)
         waitpid(run->agent, NULL, 0);
     else if (run->relay.agent_is_stopped)
@@ -130,7 +133,7 @@ static int supervise(struct run *run, char **argv)
     if (run->control >= 0)
         send(run->control, &child, sizeof child, MSG_NOSIGNAL);
     relay_start_witness(&run->relay, argv);
-    /* A destination that cannot work stops us before the command. The agent has had until now. */
+    /* A folder or address that cannot work stops us before the command. */
     if (run->control >= 0 && recv(run->control, &(char){0}, 1, 0) != 1) {
         kill(child, SIGKILL);
         waitpid(child, NULL, 0);

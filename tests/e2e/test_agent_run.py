@@ -247,3 +247,10 @@ def test_an_address_in_use_stops_it_before_the_command(stage):
 
     assert "in use" in outcome.stderr
     assert outcome.stdout == ""
+
+
+def test_an_engine_that_cannot_start_leaves_the_command_to_run(stage):
+    no_threads = ["sh", "-c", 'ulimit -s 4000000 && ulimit -v 3000000 && exec "$@"', "sh"]
+    outcome = stage.run(["sh", "-c", "exit 7"], prefix=no_threads, status=7)
+
+    assert "sh runs without profiling" in outcome.stderr
