@@ -4,4 +4,8 @@
  * touched costs every new process a fault, and every tick a miss in the TLB. */
 #pragma once
 
+#ifdef __SANITIZE_ADDRESS__
+#define SPARSE /* GCC does not guard a variable in a named section. */
+#else
 #define SPARSE __attribute__((section(".bss.sparse")))
+#endif

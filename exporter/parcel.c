@@ -10,7 +10,7 @@
 #include "pprof/merge.h"
 #include "pprof/wire.h"
 
-/* The header and its text form a frame that zstd skips, so `zstd -d` yields the bare profile. */
+/* The header and its text form a frame that zstd skips, so `zstd -d` opens a spool entry. */
 #define ZSTD_SKIPPABLE_FRAME UINT32_C(0x184d2a50)
 #define SIGNATURE "profcast"
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 size_t region_size(struct region_geometry geometry)
@@ -55,7 +56,9 @@ static void fill_pages_from(void *items, uint32_t index, uint32_t capacity)
     if (run < SHORTEST_RUN || index & (run - 1) || index + run > capacity)
         return;
     int saved_errno = errno;
-    madvise(link_of(items, index), run * sizeof(struct region_cell), MADV_POPULATE_WRITE);
+    char *start = (char *)link_of(items, index);
+    size_t into_page = (uintptr_t)start % getauxval(AT_PAGESZ);
+    madvise(start - into_page, into_page + run * sizeof(struct region_cell), MADV_POPULATE_WRITE);
     errno = saved_errno;
 }
 

@@ -1,7 +1,7 @@
 /* region.h: the layout of the memory that one process shares with its engine.
  *
  * The region holds state, not events: an entry for each distinct stack, with running counters. It
- * has no pointers, and pages are touched only as they fill. The collector makes entries and adds
+ * has no pointers, and pages are touched only as it fills. The collector makes entries and adds
  * to them; the engine takes the differences and frees idle entries. Neither waits for the other,
  * and each checks every index that it reads here. */
 #pragma once
@@ -105,7 +105,7 @@ struct region_geometry {
 /* Hands out the items of one array. Index 0 is never handed out and means "none". */
 struct region_pool {
     _Atomic uint64_t free_head; /* A change count above an index; the count defeats ABA. */
-    _Atomic uint32_t used;      /* Items from this index on have never been touched. */
+    _Atomic uint32_t used;      /* Items from this index on have never been used. */
 };
 
 struct region_header {

@@ -21,10 +21,10 @@ static void remember(uint64_t frame, uint32_t rule)
     uint64_t tag = rule_tag(frame_module(frame), frame_address(frame) + 1);
     if (frame_module(frame) == FRAME_NO_MODULE || tag >> 32)
         return;
-    uint64_t older = atomic_load_explicit(&rule_cache[0][set], memory_order_relaxed);
+    uint64_t older = atomic_load_explicit(rule_slot(0, set, tag), memory_order_relaxed);
     if (older)
-        atomic_store_explicit(&rule_cache[1][set], older, memory_order_relaxed);
-    atomic_store_explicit(&rule_cache[0][set], tag << 32 | rule, memory_order_relaxed);
+        atomic_store_explicit(rule_slot(1, set, tag), older, memory_order_relaxed);
+    atomic_store_explicit(rule_slot(0, set, tag), tag << 32 | rule, memory_order_relaxed);
 }
 
 uint32_t rule_learn(struct row_machine *machine, const struct image *image, uintptr_t address,

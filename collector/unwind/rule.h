@@ -49,13 +49,19 @@ static inline uint64_t rule_tag(uint32_t module, uint64_t return_offset)
     return return_offset - rule_set(return_offset) + module;
 }
 
+/* Where code is aligned, bits of the tag spread the rules over the sets that no address reaches. */
+static inline _Atomic uint64_t *rule_slot(int way, size_t set, uint64_t tag)
+{
+    return &rule_cache[way][set ^ tag / RULE_SETS % MACHINE_CODE_ALIGNMENT];
+}
+
 /* Gives RULE_UNCACHED on a miss. */
 static inline uint32_t rule_find(size_t set, uint64_t tag)
 {
-    uint64_t slot = atomic_load_explicit(&rule_cache[0][set], memory_order_relaxed);
+    uint64_t slot = atomic_load_explicit(rule_slot(0, set, tag), memory_order_relaxed);
     if (__builtin_expect(slot >> 32 == tag, 1))
         return (uint32_t)slot;
-    slot = atomic_load_explicit(&rule_cache[1][set], memory_order_relaxed);
+    slot = atomic_load_explicit(rule_slot(1, set, tag), memory_order_relaxed);
     return slot >> 32 == tag ? (uint32_t)slot : RULE_UNCACHED;
 }
 

@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #define MACHINE_HAS_LINK_REGISTER 1
+#define MACHINE_CODE_ALIGNMENT 4
 /* libunwind 1.6 faults on fibers and at some ticks, and stops at a signed return address. */
 #define MACHINE_TRUSTS_LIBUNWIND 0
 /* Loads and stores ignore a pointer's top byte, and some allocators keep a tag there. */

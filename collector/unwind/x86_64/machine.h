@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #define MACHINE_HAS_LINK_REGISTER 0
+#define MACHINE_CODE_ALIGNMENT 1
 #define MACHINE_TRUSTS_LIBUNWIND 1
 #define MACHINE_POINTER_TAG UINT64_C(0)
 /* How far a thread's stack may reach above its descriptor, which is aligned. */
