@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -19,6 +20,10 @@
 /* A service manager signals a whole tree at once, and the shutdown is worth a profile too. */
 #define TERMINATION_GRACE_NS (3 * NS_PER_SECOND)
 
+enum {
+    KEPT_MEMORY = 8 << 20
+};
+
 struct engine *serve_begin(const struct engine_options *options, int *signals)
 {
     sigset_t set;
@@ -29,6 +34,10 @@ struct engine *serve_begin(const struct engine_options *options, int *signals)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     *signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+
+    /* Every window needs the same few megabytes, which would be faulted in anew each time. */
+    mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
+    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
 
     struct rlimit limit;
     if (!getrlimit(RLIMIT_NOFILE, &limit))
