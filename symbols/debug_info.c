@@ -167,7 +167,7 @@ int debug_info_find(struct debug_info *info, uint64_t address, const struct debu
                     size_t *count)
 {
     *count = 0;
-    const struct range *range = ranges_find(&info->unit_ranges, address, NULL);
+    const struct range *range = ranges_find(&info->unit_ranges, address);
     if (!range)
         return 0;
     info->address = address;

@@ -70,7 +70,7 @@ static int search_functions(struct dwarf_calls *calls, const struct dwarf_unit_v
 static int find_function(struct dwarf_calls *calls, const struct dwarf_unit_view *unit,
                          uint64_t address, const struct range **out)
 {
-    while (!(*out = ranges_find(&calls->functions, address, NULL)) &&
+    while (!(*out = ranges_find(&calls->functions, address)) &&
            calls->searches_done < SEARCH_COUNT) {
         ranges_clear(&calls->functions);
         ranges_clear(&calls->inlined);

@@ -62,9 +62,9 @@ static uint64_t obscurity(const char *name, enum symtab_binding binding)
 static void consider_table(const struct symtab *table, uint64_t address, struct function *out,
                            uint64_t *best)
 {
-    const struct range *range = NULL;
-    for (int i = 0; i < MAX_ALIASES && (range = ranges_find(&table->functions, address, range));
-         i++) {
+    const struct range *range = ranges_find(&table->functions, address);
+    for (int i = 0; i < MAX_ALIASES && range;
+         i++, range = ranges_find_alias(&table->functions, address, range)) {
         if (out->symbol[0] && range->start < out->start)
             return;
         char name[SYMTAB_NAME_SIZE];
@@ -99,9 +99,9 @@ void functions_find(const struct functions *functions, uint64_t address, struct 
     if (out->symbol[0])
         return;
 
-    const struct range *range = ranges_find(&functions->stubs, address, NULL);
+    const struct range *range = ranges_find(&functions->stubs, address);
     if (!range)
-        range = ranges_find(&functions->unnamed, address, NULL);
+        range = ranges_find(&functions->unnamed, address);
     else if (symtab_name(&functions->dynamic, range->value, out->symbol))
         mark_as_stub(out->symbol);
     else
@@ -109,7 +109,7 @@ void functions_find(const struct functions *functions, uint64_t address, struct 
     if (range)
         out->start = range->start;
     else if (functions->full.functions.count)
-        out->is_padding = !ranges_find(&functions->full.functions, address, NULL);
+        out->is_padding = !ranges_find(&functions->full.functions, address);
 }
 
 static void fold(const struct functions *functions, char symbol[SYMTAB_NAME_SIZE])

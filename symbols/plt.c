@@ -87,7 +87,7 @@ static bool find_target(const struct search *search, const GElf_Rela *relocation
     if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
         /* The addend is the resolver, which bears the name of the function that it chooses. */
         uint64_t address = (uint64_t)relocation->r_addend;
-        const struct range *resolver = ranges_find(&search->dynamic->functions, address, NULL);
+        const struct range *resolver = ranges_find(&search->dynamic->functions, address);
         if (!resolver || resolver->start != address)
             return false;
         *symbol = resolver->value;
@@ -106,7 +106,7 @@ static int name_stub(const void *record, void *context)
 {
     const GElf_Rela *relocation = record;
     struct search *search = context;
-    const struct range *slot = ranges_find(&search->slots, relocation->r_offset, NULL);
+    const struct range *slot = ranges_find(&search->slots, relocation->r_offset);
     uint32_t symbol;
     if (!slot || !find_target(search, relocation, &symbol))
         return 0;

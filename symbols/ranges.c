@@ -67,17 +67,26 @@ static size_t count_starting_by(const struct ranges *ranges, uint64_t address)
     return low;
 }
 
-const struct range *ranges_find(const struct ranges *ranges, uint64_t address,
-                                const struct range *previous)
+const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
 {
-    size_t index =
-        previous ? (size_t)(previous - ranges->items) : count_starting_by(ranges, address);
+    size_t index = count_starting_by(ranges, address);
     while (index--) {
         const struct range *range = &ranges->items[index];
         if (address - range->start < range->size)
             return range;
         if (address - range->start >= ranges->longest)
             break;
+    }
+    return NULL;
+}
+
+const struct range *ranges_find_alias(const struct ranges *ranges, uint64_t address,
+                                      const struct range *previous)
+{
+    for (const struct range *range = previous;
+         range > ranges->items && (--range)->start == previous->start;) {
+        if (address - range->start < range->size)
+            return range;
     }
     return NULL;
 }

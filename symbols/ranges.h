@@ -29,10 +29,13 @@ int ranges_add(struct ranges *ranges, uint64_t start, uint64_t size, uint32_t va
 /* Also gives back spare capacity. */
 void ranges_sort(struct ranges *ranges);
 
-/* The range that holds `address` and starts last; of several, the one with the least value. Pass
- * that as `previous` to get the next in this order. NULL when there is none. */
-const struct range *ranges_find(const struct ranges *ranges, uint64_t address,
-                                const struct range *previous);
+/* The range that holds `address` and starts last; of several, the one with the least value. NULL
+ * when there is none. */
+const struct range *ranges_find(const struct ranges *ranges, uint64_t address);
+
+/* The next by value that holds `address` and starts where `previous` does, or NULL. */
+const struct range *ranges_find_alias(const struct ranges *ranges, uint64_t address,
+                                      const struct range *previous);
 
 size_t ranges_memory(const struct ranges *ranges);
 

@@ -56,7 +56,7 @@ static int add_function(const void *record, void *context)
     struct search *search = context;
     uint64_t start = search->index.p_vaddr + (uint64_t)entry->function;
     struct description description;
-    if (ranges_find(search->known, start, NULL) ||
+    if (ranges_find(search->known, start) ||
         !read_description(search, search->index.p_offset + (uint64_t)entry->description,
                           &description))
         return 0;

@@ -41,7 +41,7 @@ int vdso_name_jump_targets(const struct elf_file *file, struct functions *functi
         uint64_t target;
         if (!find_jump_target(file, exports->items[i], &target))
             continue;
-        const struct range *body = ranges_find(&functions->unnamed, target, NULL);
+        const struct range *body = ranges_find(&functions->unnamed, target);
         if (body && body->start == target)
             err = ranges_add(exports, body->start, body->size, exports->items[i].value);
     }

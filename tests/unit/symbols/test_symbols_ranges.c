@@ -15,19 +15,28 @@ static void a_search_gives_every_range_that_holds_the_address_innermost_first(vo
     }
     ranges_sort(&ranges);
 
+    size_t aliases = 0;
     for (uint64_t address = 0; address < 3500; address++) {
         size_t expected = 0, found = 0;
-        for (size_t i = 0; i < ranges.count; i++)
-            expected += address - ranges.items[i].start < ranges.items[i].size;
+        uint64_t last_start = 0;
+        for (const struct range *item = ranges.items; item < ranges.items + ranges.count; item++) {
+            if (address - item->start >= item->size || item->start < last_start)
+                continue;
+            expected = item->start == last_start ? expected + 1 : 1;
+            last_start = item->start;
+        }
         const struct range *last = NULL;
-        for (const struct range *range; (range = ranges_find(&ranges, address, last)); found++) {
+        for (const struct range *range = ranges_find(&ranges, address); range;
+             range = ranges_find_alias(&ranges, address, range), found++) {
+            assert_int_equal(range->start, last_start);
             assert_in_range(address, range->start, range->start + range->size - 1);
-            assert_true(!last || range->start < last->start ||
-                        (range->start == last->start && range->value > last->value));
+            assert_true(!last || range->value > last->value);
             last = range;
         }
+        aliases += found > 1;
         assert_int_equal(found, expected);
     }
+    assert_true(aliases > 0);
     ranges_clear(&ranges);
 }
 
