@@ -15,8 +15,9 @@ from typing import Any
 
 from support.ports import free_port
 
-SECONDS = 62
 FIRST_WINDOW_SECONDS = 18
+STEADY_SECONDS = 45  # Three whole windows. The part of one that ends a run is dear for its length.
+SECONDS = FIRST_WINDOW_SECONDS + STEADY_SECONDS + 1
 NOBODY: dict[str, Any] = {} if os.geteuid() else {"user": 65534, "group": 65534}
 QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 SQL = """
@@ -100,7 +101,7 @@ def idle(scene: Scene) -> None:
 class Counts:
     wall_ns: float
     first_window_ns: float  # The engine's CPU until then, mostly for reading debug data once.
-    engine_ns: float  # Its CPU afterwards, scaled up to the whole run.
+    engine_ns: float  # Its CPU in the next windows, scaled up to the whole run.
     host_ns: float
     allocations: float
     cpu_samples: float
@@ -118,8 +119,8 @@ def total(folder: Path, kind: str, *flags: str) -> float:
     return float(re.findall(r"of ([0-9.e+]+)\w* total", text)[0])
 
 
-def cpu_after_first_window(pid: int) -> float:
-    time.sleep(FIRST_WINDOW_SECONDS)
+def cpu_after(seconds: float, pid: int) -> float:
+    time.sleep(seconds)
     threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
     return sum(int(thread.read_text().split()[0]) for thread in threads)
 
@@ -149,16 +150,20 @@ def sidecar(build: Path, *flags: str) -> Iterator[tuple[Scene, subprocess.Popen[
 def count(build: Path, program: Callable[[Scene], None]) -> Counts:
     with sidecar(build) as (scene, agent):
         began_ns = time.monotonic_ns()
-        first_window = ThreadPoolExecutor().submit(cpu_after_first_window, agent.pid)
+        pool = ThreadPoolExecutor()
+        readings = [
+            pool.submit(cpu_after, seconds, agent.pid)
+            for seconds in (FIRST_WINDOW_SECONDS, FIRST_WINDOW_SECONDS + STEADY_SECONDS)
+        ]
         program(scene)
-        first_window_ns = first_window.result()
-        agent.terminate()
-        _, agent.returncode, usage = os.wait4(agent.pid, 0)
         wall_ns = time.monotonic_ns() - began_ns
-        later_ns = (usage.ru_utime + usage.ru_stime) * 1e9 - first_window_ns
+        first_window_ns, steady_end_ns = (reading.result() for reading in readings)
+        agent.terminate()
+        agent.wait()
         out = scene.folder / "out"
         return Counts(
-            wall_ns, first_window_ns, later_ns * wall_ns / (wall_ns - FIRST_WINDOW_SECONDS * 1e9),
+            wall_ns, first_window_ns,
+            (steady_end_ns - first_window_ns) * wall_ns / STEADY_SECONDS / 1e9,
             total(out, "cpu", "-unit=ns"),
             total(out, "alloc", "-sample_index=alloc_objects"),
             total(out, "cpu", "-sample_index=samples"),
