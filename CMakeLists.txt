@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(profcast VERSION 0.1.0 LANGUAGES C
   DESCRIPTION "Continuous CPU and heap profiler for native Linux programs")
 # The number in the libraries' sonames. It rises when a program built for profcast.h would break.
@@ -17,7 +17,15 @@ option(PROFCAST_INSTALL "Make install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PROFCAST_TESTS "Build the tests and benchmarks" OFF)
 option(PROFCAST_WERROR "Treat compiler warnings as errors" OFF)
 
-set(CMAKE_C_STANDARD 11)
+set(oldest_GNU 16)
+set(oldest_Clang 22)
+if(CMAKE_C_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_C_COMPILER_ID}}")
+  message(FATAL_ERROR "profcast needs GCC ${oldest_GNU} or Clang ${oldest_Clang}, but "
+    "${CMAKE_C_COMPILER} is version ${CMAKE_C_COMPILER_VERSION}. Set CC to another compiler, and "
+    "configure a new build folder.")
+endif()
+
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

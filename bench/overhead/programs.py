@@ -113,7 +113,7 @@ def total(folder: Path, kind: str, *flags: str) -> float:
     if not files:
         return 0
     text = subprocess.check_output(
-        ["/usr/bin/go", "tool", "pprof", "-top", "-symbolize=none", *flags, *files], text=True,
+        ["go", "tool", "pprof", "-top", "-symbolize=none", *flags, *files], text=True,
         env={"HOME": str(folder)},
     )
     return float(re.findall(r"of ([0-9.e+]+)\w* total", text)[0])

@@ -1,13 +1,14 @@
 """deploy/systemd: what systemd-analyze makes of it, and both units acted out in their sandboxes."""
 
 import dataclasses
-import json
+import mmap
 import shutil
 import signal
+import socket
 import subprocess
 from collections import defaultdict
 
-import pytest
+import pyseccomp as seccomp
 
 from support import containers, profiles
 from support.agents import MIB, wait_until
@@ -21,24 +22,6 @@ pytest_plugins = ["support.delivery_fixtures"]
 AGENT = DEPLOY / "systemd/profcast-agent.service"
 DROP_IN = DEPLOY / "systemd/preload.conf"
 DYNAMIC_USER, SERVICE_USER = 61234, 1000
-
-# Kills the process at a call that is not listed, a socket of another family, or memory that is
-# writable and executable. systemd would fail the call, which could pass unseen.
-CONFINE = """
-import json, mmap, os, socket, sys
-from seccomp import ALLOW, EQ, KILL_PROCESS, MASKED_EQ, Arch, Arg, SyscallFilter, resolve_syscall
-calls, families = json.loads(sys.argv[1])
-rules = SyscallFilter(KILL_PROCESS)
-for call in set(calls) - {"socket", "mmap", "mprotect"}:
-    if resolve_syscall(Arch.NATIVE, call) >= 0:
-        rules.add_rule(ALLOW, call)
-for family in families:
-    rules.add_rule(ALLOW, "socket", Arg(0, EQ, getattr(socket, family)))
-for call, bit in ("mmap", mmap.PROT_WRITE), ("mmap", mmap.PROT_EXEC), ("mprotect", mmap.PROT_EXEC):
-    rules.add_rule(ALLOW, call, Arg(2, MASKED_EQ, bit, 0))
-rules.load()
-os.execvp(sys.argv[2], sys.argv[2:])
-"""
 
 
 def analyze(*arguments):
@@ -55,7 +38,9 @@ def read_unit(path):
     return values
 
 
-def confinement(unit):
+def system_call_filter(unit):
+    """Kills the process at a call that is not listed, a socket of another family, or memory that is
+    writable and executable. systemd would fail the call, which could pass unseen."""
     groups = {}
     for block in analyze("syscall-filter").stdout.split("\n\n"):
         name, *members = [line.strip() for line in block.splitlines() if "#" not in line] or [""]
@@ -67,8 +52,27 @@ def confinement(unit):
 
     allowed, denied = unit["SystemCallFilter"]
     calls = expand(allowed.split()) - expand(denied.removeprefix("~").split())
-    families = unit["RestrictAddressFamilies"][0].split()
-    return ["/usr/bin/python3", "-c", CONFINE, json.dumps([sorted(calls), families])]
+    rules = seccomp.SyscallFilter(seccomp.KILL_PROCESS)
+    for call in calls - {"socket", "mmap", "mprotect"}:
+        if seccomp.resolve_syscall(seccomp.Arch.NATIVE, call) >= 0:
+            rules.add_rule(seccomp.ALLOW, call)
+    for name in unit["RestrictAddressFamilies"][0].split():
+        rules.add_rule(seccomp.ALLOW, "socket", seccomp.Arg(0, seccomp.EQ, getattr(socket, name)))
+    for call, bit in [("mmap", mmap.PROT_WRITE), ("mmap", mmap.PROT_EXEC),
+                      ("mprotect", mmap.PROT_EXEC)]:
+        rules.add_rule(seccomp.ALLOW, call, seccomp.Arg(2, seccomp.MASKED_EQ, bit, 0))
+    return rules
+
+
+def confinement(build, stage, unit):
+    """Gives a mount, and the words that run a command under the unit's filter."""
+    folder = volume(stage, "confinement", 0o755)
+    shutil.copy(build / "tests/hosts/confine", folder)
+    with (folder / "filter").open("wb") as file:
+        system_call_filter(unit).export_bpf(file)
+    for path in folder.iterdir():
+        path.chmod(0o755)
+    return Mount(folder, "/confinement", True), ["/confinement/confine", "/confinement/filter"]
 
 
 def variables_of(unit):
@@ -92,9 +96,8 @@ def test_the_agent_is_exposed_little():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_a_confined_service_is_profiled_by_the_confined_agent(stage, image, pyroscope, parca):
+def test_a_confined_service_is_profiled_by_the_confined_agent(build, stage, image, pyroscope, parca):
     containers.require_namespaces()
-    pytest.importorskip("seccomp")
     unit = read_unit(AGENT)
     runtime = Mount(volume(stage, "run", 0o755, DYNAMIC_USER),
                     "/run/" + unit["RuntimeDirectory"][0], False)
@@ -106,10 +109,10 @@ def test_a_confined_service_is_profiled_by_the_confined_agent(stage, image, pyro
     file.write_text(example)
     file.chmod(0o644)
     scratch = Mount(volume(stage, "tmp", 0o1777), "/var/tmp", False)
-    confine = confinement(unit)
+    tools, confine = confinement(build, stage, unit)
     agent = start_agent(stage, Container(
         unit["ExecStart"][0].split(), DYNAMIC_USER, variables_of(unit),
-        [runtime, state, settings, scratch], unit["WorkingDirectory"][0], image.usr,
+        [runtime, state, settings, scratch, tools], unit["WorkingDirectory"][0], image.usr,
         ["sh", "-c", f'umask {unit["UMask"][0]} && exec "$@"', "sh", *confine],
     ))
 
@@ -117,7 +120,8 @@ def test_a_confined_service_is_profiled_by_the_confined_agent(stage, image, pyro
     containers.send(agent, signal.SIGHUP)
     wait_until(lambda: "new settings" in agent.said() or agent.poll() is not None)
     service = Container([], SERVICE_USER, variables_of(read_unit(DROP_IN)),
-                        [dataclasses.replace(runtime, is_read_only=True)], "/", image.usr, confine)
+                        [dataclasses.replace(runtime, is_read_only=True), tools], "/", image.usr,
+                        confine)
     start_steps(stage, service, "fork leak 1 end reap exec thread burn 30 leak 1").finish()
     containers.stop(agent)
 

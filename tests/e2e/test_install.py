@@ -13,7 +13,7 @@ from support import ROOT, running
 from support.running import output_of
 
 PARENT = """
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(parent C)
 {finds_profcast}
 add_executable(worker "{source}")

@@ -17,7 +17,7 @@ UNITS = {"cpu": "ns", "delay": "ns", "inuse_space": "B", "alloc_space": "B"}
 
 @pytest.fixture(scope="module")
 def from_go(tmp_path_factory):
-    go = shutil.which("/usr/bin/go") or pytest.skip("go is not installed")
+    go = shutil.which("go") or pytest.skip("go is not installed")
     folder = tmp_path_factory.mktemp("go")
     environment = {"GOCACHE": str(tmp_path_factory.mktemp("cache")), "CGO_ENABLED": "0",
                    "HOME": str(folder), "PATH": os.environ["PATH"]}

@@ -7,9 +7,9 @@ import pty
 import shutil
 import subprocess
 import time
+from compression import zstd
 
 import pytest
-import zstandard
 
 from flame.inputs import crowd, encode
 from support import profiles
@@ -20,7 +20,7 @@ pytest_plugins = ["viewing.fixtures"]
 
 
 def test_gzip_zstd_and_bare_files_are_read_whatever_their_names(top, tmp_path):
-    for index, pack in enumerate([gzip.compress, zstandard.compress, bytes]):
+    for index, pack in enumerate([gzip.compress, zstd.compress, bytes]):
         bare = encode([(["work"], 10**index, {})], ["cpu/nanoseconds"], START + index, 1)
         (tmp_path / f"{index}.pprof").write_bytes(pack(bare))
     (tmp_path / "notes.txt").write_text("not a profile")
@@ -224,7 +224,7 @@ def test_a_window_counts_once_from_a_backup_or_a_result(top, merge, tmp_path):
     first = write(tmp_path / "live", "cpu", {"work": 1}, at=0)
     shutil.copytree(tmp_path / "live", tmp_path / "backup")
     (tmp_path / "backup" / first.name).with_suffix(".zst").write_bytes(
-        zstandard.compress(gzip.decompress(first.read_bytes())))
+        zstd.compress(gzip.decompress(first.read_bytes())))
     merge("-o", "sum.pb.gz", "live")
     write(tmp_path / "live", "cpu", {"work": 10}, at=10)
     assert flat(top, "live", "backup") == flat(top, "sum.pb.gz", "live") == {"work": 11}
@@ -259,7 +259,7 @@ def inlining_bomb():
 
 BOMBS = {
     "gzip": lambda: gzip.compress(bytes(1 << 22)) * 2560,
-    "zstd": lambda: zstandard.compress(bytes(1 << 22)) * 25600,
+    "zstd": lambda: zstd.compress(bytes(1 << 22)) * 25600,
     "inlining": inlining_bomb,
     "empty samples": lambda: gzip.compress(b"\x12\x00" * (1 << 21)) * 60,
     "empty labels": lambda: (gzip.compress(b"\x12\x80\x80\x80\x40")

@@ -6,6 +6,7 @@ import platform
 import subprocess
 
 import pytest
+from perfetto.protos.perfetto.trace import perfetto_trace_pb2
 
 from safety import need
 from support import agents, profiles
@@ -172,35 +173,23 @@ def test_the_timeline_follows_a_thread_back_to_an_earlier_name(build, tmp_path):
     assert [name for name, _ in itertools.groupby(names)] == ["one", "two", "one"]
 
 
-PERFETTO_CHECK = """
-import sys
-from perfetto.protos.perfetto.trace import perfetto_trace_pb2 as schema
-data = open(sys.argv[1], "rb").read()
-trace = schema.Trace.FromString(data)
-trace.DiscardUnknownFields()
-assert trace.ByteSize() == len(data)
-names, frames, stacks, mappings = {}, {}, {}, set()
-for packet in trace.packet:
-    interned = packet.interned_data
-    names |= {text.iid: text.str.decode() for text in interned.function_names}
-    mappings |= {mapping.iid for mapping in interned.mappings}
-    assert all(frame.mapping_id in mappings for frame in interned.frames)
-    frames |= {frame.iid: names[frame.function_name_id] for frame in interned.frames}
-    stacks |= {each.iid: [frames[id] for id in each.frame_ids] for each in interned.callstacks}
-    if packet.HasField("perf_sample"):
-        print(packet.perf_sample.tid, *stacks[packet.perf_sample.callstack_iid])
-"""
-
-
 def test_perfettos_own_schema_reads_the_timeline(build, tmp_path):
-    python = os.environ.get("PERFETTO_PYTHON")
-    if not python:
-        pytest.skip("PERFETTO_PYTHON does not name a Python that has the perfetto package")
     settings = WALL | {"timeline.file": "t.pftrace"}
     profile(build, tmp_path, [build / "examples/example_waiting"], settings)
 
-    lines = subprocess.check_output(
-        [python, "-c", PERFETTO_CHECK, tmp_path / "t.pftrace"], text=True
-    ).splitlines()
-    assert len(lines) == len(read_timeline(tmp_path / "t.pftrace"))
-    assert any(" deposit " in line for line in lines)
+    data = (tmp_path / "t.pftrace").read_bytes()
+    trace = perfetto_trace_pb2.Trace.FromString(data)
+    trace.DiscardUnknownFields()
+    assert trace.ByteSize() == len(data)
+    names, frames, stacks, mappings, samples = {}, {}, {}, set(), []
+    for packet in trace.packet:
+        interned = packet.interned_data
+        names |= {text.iid: text.str.decode() for text in interned.function_names}
+        mappings |= {mapping.iid for mapping in interned.mappings}
+        assert all(frame.mapping_id in mappings for frame in interned.frames)
+        frames |= {frame.iid: names[frame.function_name_id] for frame in interned.frames}
+        stacks |= {each.iid: [frames[id] for id in each.frame_ids] for each in interned.callstacks}
+        if packet.HasField("perf_sample"):
+            samples.append(stacks[packet.perf_sample.callstack_iid])
+    assert len(samples) == len(read_timeline(tmp_path / "t.pftrace"))
+    assert any("deposit" in stack for stack in samples)

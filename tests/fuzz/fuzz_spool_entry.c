@@ -47,7 +47,8 @@ static void read_behind_header(const uint8_t *data, size_t size)
         return;
     uint64_t header[] = {htole64(0x184d2a50 | (uint64_t)(HEADER_SIZE - 8 + data[0]) << 32), 0,
                          htole64(PARCEL_VERSION), htole64(hash_bytes(0, data + 1, size - 1))};
-    memcpy(&header[1], (char[8]){"profcast"}, sizeof *header);
+    static const char signature[] = "profcast";
+    memcpy(&header[1], signature, sizeof *header);
     memcpy(mempcpy(entry.data, header, sizeof header), data + 1, size - 1);
     read_entry(entry);
     free(entry.data);

@@ -15,7 +15,7 @@ foreach(source ${sources})
   target_link_libraries(host_${name} PRIVATE profcast_flags Threads::Threads m)
   target_compile_options(host_${name} PRIVATE -O2 -g -fomit-frame-pointer -UNDEBUG)
   set_target_properties(host_${name} PROPERTIES
-    OUTPUT_NAME ${name} PREFIX "" C_VISIBILITY_PRESET default CXX_STANDARD 17)
+    OUTPUT_NAME ${name} PREFIX "" C_VISIBILITY_PRESET default CXX_STANDARD 23 CXX_SCAN_FOR_MODULES OFF)
 endforeach()
 
 # The safety tests compile these in many ways. This only gives the linter their flags.

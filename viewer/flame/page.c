@@ -5,11 +5,40 @@
 
 #include "pprof/bytes.h"
 
-#define DATA_MARK "@DATA@"
+static const unsigned char html[] = {
+#embed "page/page.html" suffix(, 0)
+};
 
-static const unsigned char page[] = {
-#include "viewer/flame/page.inc"
-    0};
+static const unsigned char style[] = {
+#embed "page/page.css"
+};
+
+/* The files become one script, in this order. */
+static const unsigned char script[] = {
+#embed "page/data.js" suffix(, )
+#embed "page/units.js" suffix(, )
+#embed "page/dom.js" suffix(, )
+#embed "page/measure.js" suffix(, )
+#embed "page/tree.js" suffix(, )
+#embed "page/search.js" suffix(, )
+#embed "page/layout.js" suffix(, )
+#embed "page/colours.js" suffix(, )
+#embed "page/canvas.js" suffix(, )
+#embed "page/tooltip.js" suffix(, )
+#embed "page/summary.js" suffix(, )
+#embed "page/history.js" suffix(, )
+#embed "page/chart.js" suffix(, )
+#embed "page/view.js" suffix(, )
+#embed "page/page.js"
+};
+
+/* Writes the text before `mark`, and gives the text after it. */
+static const char *write_up_to(FILE *stream, const char *text, const char *mark)
+{
+    const char *end = strstr(text, mark);
+    (void)fwrite(text, 1, (size_t)(end - text), stream);
+    return end + strlen(mark);
+}
 
 static void write_base64(FILE *stream, const struct bytes *bytes)
 {
@@ -28,9 +57,12 @@ static void write_base64(FILE *stream, const struct bytes *bytes)
 
 int flame_page_write(void *packed_data, FILE *stream)
 {
-    const char *start = (const char *)page, *mark = strstr(start, DATA_MARK);
-    (void)fwrite(start, 1, (size_t)(mark - start), stream);
+    const char *rest = write_up_to(stream, (const char *)html, "@STYLE@");
+    (void)fwrite(style, 1, sizeof style, stream);
+    rest = write_up_to(stream, rest, "@DATA@");
     write_base64(stream, packed_data);
-    (void)fputs(mark + strlen(DATA_MARK), stream);
+    rest = write_up_to(stream, rest, "@SCRIPT@");
+    (void)fwrite(script, 1, sizeof script, stream);
+    (void)fputs(rest, stream);
     return 0;
 }

@@ -7,13 +7,13 @@ import os
 import shutil
 import subprocess
 import tempfile
+from compression import zstd
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import pytest
-import zstandard
 
 from support import ROOT
 
@@ -96,8 +96,8 @@ def decompress(data: bytes) -> bytes:
     """Bare protobuf, from gzip, zstd or bare protobuf."""
     if data.startswith(b"\x1f\x8b"):
         return gzip.decompress(data)
-    if data.startswith(zstandard.FRAME_HEADER):
-        return zstandard.ZstdDecompressor().decompress(data)
+    if data.startswith(b"\x28\xb5\x2f\xfd"):
+        return zstd.decompress(data)
     return data
 
 
@@ -179,15 +179,13 @@ def load_kind(folder: str | Path, kind: str) -> list[Profile]:
 
 def go_pprof(*args: str | Path) -> str:
     """Runs the real `go tool pprof` and gives its output. Skips the test if Go is missing."""
-    go = shutil.which("/usr/bin/go") or shutil.which("go")
+    go = shutil.which("go")
     if not go:
         pytest.skip("go is not installed")
-    # GOROOT may belong to another Go than the one chosen.
-    environment = {name: value for name, value in os.environ.items() if name != "GOROOT"}
     with tempfile.TemporaryDirectory() as folder:
         result = subprocess.run(
             [go, "tool", "pprof", *args],
-            env=environment | {"PPROF_TMPDIR": folder},
+            env=os.environ | {"PPROF_TMPDIR": folder},
             stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300, check=False,
         )
     assert result.returncode == 0, result.stderr

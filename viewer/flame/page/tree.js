@@ -8,6 +8,8 @@
 const ROOT = -1, GROUP = -2;
 
 class TreeNode {
+    depth = 0;
+
     /**
      * @param {TreeNode | null} parent
      * @param {number} name An index of the graph's texts, ROOT, or GROUP for a run of siblings.
@@ -18,8 +20,8 @@ class TreeNode {
     constructor(parent, name, start, end, weight) {
         this.parent = parent;
         this.name = name;
-        /** @type {number} */
-        this.depth = parent ? parent.depth + 1 : 0;
+        if (parent)
+            this.depth = parent.depth + 1;
         this.start = start;
         this.end = end;
         this.weight = weight;
