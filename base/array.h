@@ -10,7 +10,7 @@
 #define ARRAY_RESERVE(items, capacity, needed) \
     ((needed) <= (capacity)                    \
          ? 0                                   \
-         : array_grow(&(items), &(capacity), (needed), sizeof(__typeof__(*(items)))))
+         : array_grow(&(items), &(capacity), (needed), sizeof(typeof(*(items)))))
 
 int array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size);
 

@@ -16,7 +16,7 @@ static char *existing_path(const char *prefix, const char *folder, const char *n
 {
     char *path;
     if (asprintf(&path, "%s%s/%s", prefix, folder, name) < 0)
-        return NULL;
+        return nullptr;
     /* Beside the libraries there is a folder with the command's name. */
     struct stat status;
     int err = stat(path, &status) ? errno : S_ISREG(status.st_mode) ? 0 : ENOENT;
@@ -24,15 +24,15 @@ static char *existing_path(const char *prefix, const char *folder, const char *n
         return path;
     free(path);
     errno = err;
-    return NULL;
+    return nullptr;
 }
 
 char *installation_find(const char *own_file, enum installation_folder own,
                         enum installation_folder wanted, const char *name)
 {
-    char *folder = realpath(own_file, NULL);
+    char *folder = realpath(own_file, nullptr);
     if (!folder)
-        return NULL;
+        return nullptr;
     char *end = strrchr(folder, '/');
     *end = '\0';
     char *path = existing_path(folder, "", name);

@@ -39,7 +39,7 @@ static uint64_t *find_slot(const struct intern *table, uint32_t hash, const void
 static int grow_slots(struct intern *table)
 {
     size_t slot_count = table->slot_count ? table->slot_count * 2 : 64;
-    uint64_t *slots = table->count < INT32_MAX ? calloc(slot_count, sizeof *slots) : NULL;
+    uint64_t *slots = table->count < INT32_MAX ? calloc(slot_count, sizeof *slots) : nullptr;
     if (!slots)
         return -ENOMEM;
     /* Keys come from hosts and files, which must not be able to choose their collisions. */
@@ -114,5 +114,5 @@ void intern_clear(struct intern *table)
     free(table->keys);
     free(table->bytes);
     free(table->slots);
-    *table = (struct intern){0};
+    *table = (struct intern){};
 }

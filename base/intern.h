@@ -4,7 +4,6 @@
  * table. Context: ordinary thread, one at a time. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -24,14 +24,14 @@ static void write_without_signal(const char *line, size_t length)
         int number = errno == EPIPE ? SIGPIPE : SIGXFSZ;
         sigaddset(&raised, number);
         if (!sigismember(&pending, number))
-            sigtimedwait(&raised, NULL, &(struct timespec){0});
+            sigtimedwait(&raised, nullptr, &(struct timespec){});
     }
 
     if (sigismember(&before, SIGPIPE))
         sigdelset(&held, SIGPIPE);
     if (sigismember(&before, SIGXFSZ))
         sigdelset(&held, SIGXFSZ);
-    sigprocmask(SIG_UNBLOCK, &held, NULL);
+    sigprocmask(SIG_UNBLOCK, &held, nullptr);
 }
 
 void log_message(const char *format, ...)

@@ -4,4 +4,4 @@
 /* Writes "profcast: MESSAGE\n" in one call, without stdio's locks. Control characters in the
  * message become '?', so text from a host or a server cannot forge a line or drive a terminal.
  * A message is cut at about 2,000 bytes. Leaves errno alone, and raises no signal. */
-__attribute__((format(printf, 1, 2))) void log_message(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] void log_message(const char *format, ...);

@@ -17,10 +17,8 @@ static const char usage[] =
     "Prints each setting that is in effect and where it comes from. Then tries each destination,\n"
     "storing nothing, and explains what fails. The status is 1 if one does.";
 
-static void print_setting(void *context, const char *key, const char *value,
-                          enum config_source source)
+static void print_setting(void *, const char *key, const char *value, enum config_source source)
 {
-    (void)context;
     static const char *const sources[] = {[CONFIG_FROM_DEFAULT] = "default",
                                           [CONFIG_FROM_FILE] = "file",
                                           [CONFIG_FROM_ENVIRONMENT] = "environment",
@@ -103,7 +101,7 @@ int check_main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
 
     puts("Settings");
-    bool all_work = !config_walk(config, print_setting, NULL);
+    bool all_work = !config_walk(config, print_setting, nullptr);
     puts("\nDestinations");
     if (config->output.dir)
         all_work &= check_folder("files in ", config->output.dir);

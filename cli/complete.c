@@ -16,7 +16,7 @@
 static const char *next_name(const char *name)
 {
     const char *comma = strstr(name, ", ");
-    return comma ? comma + 2 : NULL;
+    return comma ? comma + 2 : nullptr;
 }
 
 struct entry {
@@ -156,8 +156,8 @@ static void complete_verb(const struct help_page *page, char **words, int last)
 
 int complete_main(int argc, char **argv)
 {
-    struct help_page verbs, page = {0};
-    int err = help_page_read(NULL, &verbs);
+    struct help_page verbs, page = {};
+    int err = help_page_read(nullptr, &verbs);
     if (!err && argc <= 2) {
         bool wants_flags = argc == 2 && *argv[1] == '-';
         offer_names(&verbs, wants_flags);

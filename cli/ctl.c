@@ -11,7 +11,7 @@
 #include "cli/verbs.h"
 #include "collector/protocol/control.h"
 
-#define DUMP_DEADLINE_NS (10 * NS_PER_SECOND)
+static constexpr uint64_t DUMP_DEADLINE_NS = 10 * NS_PER_SECOND;
 
 static const char usage[] =
     "Usage: profcast ctl PID ACTION\n\n"
@@ -21,16 +21,14 @@ static const char usage[] =
     "  dump            End the window now, and wait until its profiles are delivered\n"
     "  counters        Print the rates and counters of each process\n";
 
-static bool pause_one(struct region_header *header, const char *unused)
+static bool pause_one(struct region_header *header, const char *)
 {
-    (void)unused;
     control_pause(header);
     return true;
 }
 
-static bool resume_one(struct region_header *header, const char *unused)
+static bool resume_one(struct region_header *header, const char *)
 {
-    (void)unused;
     control_resume(header);
     return true;
 }
@@ -40,9 +38,8 @@ static bool set_one(struct region_header *header, const char *setting)
     return !control_set(header, setting);
 }
 
-static bool print_counters(struct region_header *header, const char *unused)
+static bool print_counters(struct region_header *header, const char *)
 {
-    (void)unused;
     printf("pid %d\nrecording %d\n", header->pid,
            header->state < REGION_STOPPING && control_is_recording(header));
     printf("cpu.rate %" PRIu64 "\nheap.interval %" PRIu64 "\nwall.rate %" PRIu64
@@ -56,17 +53,15 @@ static bool print_counters(struct region_header *header, const char *unused)
     return true;
 }
 
-static bool request_dump(struct region_header *header, const char *unused)
+static bool request_dump(struct region_header *header, const char *)
 {
-    (void)unused;
     header->flushes_requested++;
     return true;
 }
 
 /* The engine sees the request at its next heartbeat. A process that ends is exported anyway. */
-static bool await_dump(struct region_header *header, const char *unused)
+static bool await_dump(struct region_header *header, const char *)
 {
-    (void)unused;
     uint32_t request = header->flushes_requested;
     uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + DUMP_DEADLINE_NS;
     while ((int32_t)(header->flushes_done - request) < 0 && header->state == REGION_RUNNING) {
@@ -74,7 +69,7 @@ static bool await_dump(struct region_header *header, const char *unused)
             log_message("the engine of process %d does not answer", header->pid);
             return false;
         }
-        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, nullptr);
     }
     bool is_delivered = header->flush_delivered || header->state != REGION_RUNNING;
     if (!is_delivered)
@@ -120,7 +115,7 @@ int ctl_main(int argc, char **argv)
         (void)fputs(usage, stdout);
         return EXIT_SUCCESS;
     }
-    char *end = NULL;
+    char *end = nullptr;
     long pid = argc > 2 ? strtol(argv[1], &end, 10) : 0;
     for (size_t index = 0; pid > 0 && pid <= INT32_MAX && !*end && index < ARRAY_LENGTH(actions);
          index++) {

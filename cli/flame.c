@@ -14,7 +14,7 @@
 #include "viewer/flame/page.h"
 #include "viewer/output.h"
 
-#define SERVICES_IN_TITLE 3
+static constexpr int SERVICES_IN_TITLE = 3;
 
 static const char usage[] =
     "Usage: profcast flame [FLAGS] [INPUT...]\n"
@@ -34,15 +34,14 @@ struct flame {
     bool lacks_memory;
 };
 
-__attribute__((format(printf, 2, 3))) static void add_note(struct flame *flame, const char *format,
-                                                           ...)
+[[gnu::format(printf, 2, 3)]] static void add_note(struct flame *flame, const char *format, ...)
 {
     char *note;
     va_list values;
     va_start(values, format);
     int length = vasprintf(&note, format, values);
     va_end(values);
-    if (length < 0 || intern_add(&flame->notes, note, (size_t)length, &(uint32_t){0}) < 0)
+    if (length < 0 || intern_add(&flame->notes, note, (size_t)length, &(uint32_t){}) < 0)
         flame->lacks_memory = true;
     if (length >= 0)
         free(note);
@@ -54,7 +53,7 @@ static int add_input(void *context, struct input *input)
     size_t point_count = flame->history.count;
     int err = history_add(&flame->history, input);
     if (!err && *input->service &&
-        intern_add(&flame->services, input->service, strlen(input->service), &(uint32_t){0}) < 0)
+        intern_add(&flame->services, input->service, strlen(input->service), &(uint32_t){}) < 0)
         err = -ENOMEM;
     if (!err)
         err = totals_add(&flame->totals, input);
@@ -121,7 +120,8 @@ static void make_title(const struct flame *flame, const struct inputs *inputs, s
 {
     const struct intern *services = &flame->services;
     for (uint32_t index = 0; index < services->count && index < SERVICES_IN_TITLE; index++)
-        text_add(out, "%s%s", index ? ", " : "", (const char *)intern_key(services, index, NULL));
+        text_add(out, "%s%s", index ? ", " : "",
+                 (const char *)intern_key(services, index, nullptr));
     if (services->count > SERVICES_IN_TITLE)
         text_add(out, " and %zu more", services->count - SERVICES_IN_TITLE);
     const char *name = basename(inputs->paths[0]);
@@ -143,7 +143,7 @@ static int write_page(struct flame *flame, const struct view_arguments *argument
         .scale = arguments->scale,
         .hide = &arguments->inputs.selection->hide,
     };
-    struct bytes packed = {0};
+    struct bytes packed = {};
     int err = flame->lacks_memory ? -ENOMEM : flame_data_pack(&data, &packed);
     if (err == -EFBIG)
         log_message("flame: a page holds at most %d million frames of one kind; select fewer, as "
@@ -190,10 +190,10 @@ static int draw(struct flame *flame, const struct view_arguments *arguments, con
 int flame_main(int argc, char **argv)
 {
     const char *output = "flame.html";
-    const struct view_flag flags[] = {{.name = "-o", .value = &output}, {0}};
+    const struct view_flag flags[] = {{.name = "-o", .value = &output}, {}};
     const struct view_verb verb = {.usage = usage, .flags = flags, .compares = true};
     struct view_arguments arguments;
-    struct flame flame = {0};
+    struct flame flame = {};
     int status;
     if (view_arguments_parse(&verb, argc, argv, &arguments, &status)) {
         note_selection(&flame, argc, argv);

@@ -16,7 +16,7 @@ static int capture(const char *verb, char **text, size_t *size)
     FILE *memory = open_memstream(text, size), *terminal = stdout;
     if (!memory)
         return -errno;
-    char *words[] = {"profcast", verb ? (char *)verb : "--help", "--help", NULL};
+    char *words[] = {"profcast", verb ? (char *)verb : "--help", "--help", nullptr};
     stdout = memory; /* glibc documents it as a variable that may be set. */
     int status = verbs_dispatch(3, words);
     stdout = terminal;
@@ -35,7 +35,7 @@ static void add_line(struct help_page *page, char *line)
 {
     size_t indent = strspn(line, " ");
     char *words = line + indent;
-    struct help_item *last = page->count ? &page->items[page->count - 1] : NULL;
+    struct help_item *last = page->count ? &page->items[page->count - 1] : nullptr;
     if (indent > MAX_ENTRY_INDENT && last && last->term) {
         if (*last->text)
             append(last->text, words);
@@ -59,7 +59,7 @@ static void add_line(struct help_page *page, char *line)
 
 int help_page_read(const char *verb, struct help_page *out)
 {
-    *out = (struct help_page){0};
+    *out = (struct help_page){};
     size_t size;
     int err = capture(verb, &out->storage, &size);
     if (err)
@@ -75,5 +75,5 @@ void help_page_clear(struct help_page *page)
 {
     free(page->items);
     free(page->storage);
-    *page = (struct help_page){0};
+    *page = (struct help_page){};
 }

@@ -21,9 +21,9 @@ static const struct verb {
     {"top", top_main, "Print the top functions, what changed, or the stacks that leak"},
     {"merge", merge_main, "Make one profile of many, and add names from debug files"},
     {"ctl", ctl_main, "Pause, resume, adjust or dump the sampling of a running process"},
-    {"complete", complete_main, NULL},
-    {"manual", manual_main, NULL},
-    {LAUNCH_VERB, tree_agent_main, NULL},
+    {"complete", complete_main, nullptr},
+    {"manual", manual_main, nullptr},
+    {LAUNCH_VERB, tree_agent_main, nullptr},
 };
 
 struct config *verbs_load_config(char *const *flags, size_t flag_count)
@@ -34,7 +34,7 @@ struct config *verbs_load_config(char *const *flags, size_t flag_count)
                      &error))
         return config;
     log_message("%s", error.message);
-    return NULL;
+    return nullptr;
 }
 
 bool verbs_asks_for_help(const char *argument)

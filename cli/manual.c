@@ -55,7 +55,7 @@ static size_t count_settings(const struct help_page *page, const struct help_pag
     size_t count = (size_t)(settings->items + settings->count - first);
     for (size_t index = 0; index < count; index++) {
         const char *term =
-            count < page->count ? page->items[page->count - count + index].term : NULL;
+            count < page->count ? page->items[page->count - count + index].term : nullptr;
         if (!term || strcmp(term, first[index].term) != 0)
             return 0;
     }
@@ -88,26 +88,21 @@ static int print_verb(const char *verb, const struct help_page *settings)
 }
 
 /* config_walk() goes in the order of --help. */
-static void print_setting(void *context, const char *key, const char *value,
-                          enum config_source source)
+static void print_setting(void *context, const char *key, const char *, enum config_source)
 {
-    (void)value;
-    (void)source;
     const struct help_item **item = context;
     print_entry((*item)++);
     if (strcmp(key, "config") != 0)
         printf(".br\nIn the file:\n.B %s\n", key);
 }
 
-int manual_main(int argc, char **argv)
+int manual_main(int, char **)
 {
-    (void)argc;
-    (void)argv;
-    struct help_page verbs, settings = {0};
-    struct config *defaults = NULL;
-    int err = help_page_read(NULL, &verbs);
+    struct help_page verbs, settings = {};
+    struct config *defaults = nullptr;
+    int err = help_page_read(nullptr, &verbs);
     err = err ? err : help_page_read(VERB_OF_SETTINGS, &settings);
-    err = err ? err : config_load(&(struct config_input){0}, &defaults, &(struct config_error){0});
+    err = err ? err : config_load(&(struct config_input){}, &defaults, &(struct config_error){});
     puts(".SH VERBS");
     for (size_t index = 0; !err && index < verbs.count; index++) {
         if (verbs.items[index].term)

@@ -122,7 +122,7 @@ static int write_result(void *context, FILE *stream)
     if (merge->is_folded)
         return folded_write(merge->result, merge->totals.items->sample_type,
                             &merge->arguments.inputs.selection->hide, stream);
-    struct bytes bare = {0}, packed = {0};
+    struct bytes bare = {}, packed = {};
     int err = profile_encode(merge->result, &bare);
     if (!err && bare.size > PROFILE_MAX_SIZE) /* It could not be read again. */
         err = -EFBIG;
@@ -173,7 +173,7 @@ static void log_outcome(const struct merge *merge, const struct late_names_tally
 
 static int finish(struct merge *merge)
 {
-    struct profile *result = merge->totals.items->profile, *named = NULL;
+    struct profile *result = merge->totals.items->profile, *named = nullptr;
     struct late_names_tally names;
     int err = late_names_add(result, merge->config, &named, &names);
     /* The copy lacks fields that only other producers set, so it is used only if it differs. */
@@ -223,13 +223,13 @@ static int run(struct merge *merge)
 
 int merge_main(int argc, char **argv)
 {
-    struct merge merge = {0};
+    struct merge merge = {};
     const struct view_flag flags[] = {
         {.name = "-o", .value = &merge.output},
         {.name = "--format", .value = &merge.format},
         {.name = "--append", .value = &merge.append, .is_switch = true},
         {.name = "--replace", .value = &merge.replace, .is_switch = true},
-        {0},
+        {},
     };
     struct view_verb verb = {usage, flags, .takes_symbols = true, .requires_input = true};
     int status;

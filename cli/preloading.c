@@ -29,15 +29,15 @@ static char *find_preload(const char *name)
     else
         return library;
     free(library);
-    return NULL;
+    return nullptr;
 }
 
 char *preloading_find_library(bool with_locks)
 {
-    char *locks = with_locks ? find_preload(LOCKS_NAME) : NULL;
+    char *locks = with_locks ? find_preload(LOCKS_NAME) : nullptr;
     bool is_missing = with_locks && !locks;
     free(locks);
-    return is_missing ? NULL : find_preload(LIBRARY_NAME);
+    return is_missing ? nullptr : find_preload(LIBRARY_NAME);
 }
 
 static bool prepend(const char *variable, const char *item, size_t length)
@@ -59,7 +59,7 @@ bool preloading_set_environment(const char *library, bool with_locks, const char
             return false;
         library = LIBRARY_NAME;
     }
-    char *locks = NULL;
+    char *locks = nullptr;
     int folder = (int)(strlen(library) - strlen(LIBRARY_NAME));
     bool has_locks = with_locks && asprintf(&locks, "%.*s" LOCKS_NAME, folder, library) >= 0 &&
                      prepend("LD_PRELOAD", locks, strlen(locks));
@@ -108,16 +108,16 @@ static const char *obstacle(int file, const char *command)
     Elf64_Ehdr elf;
     if (fstat(file, &status) || pread(file, &elf, sizeof elf, 0) != sizeof elf ||
         memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
-        return NULL;
+        return nullptr;
     if ((status.st_mode & S_ISUID && status.st_uid != getuid()) ||
         (status.st_mode & S_ISGID && status.st_gid != getgid()))
         return "is setuid or setgid";
-    if (getuid() && fgetxattr(file, "security.capability", NULL, 0) > 0)
+    if (getuid() && fgetxattr(file, "security.capability", nullptr, 0) > 0)
         return "has file capabilities";
     if (elf.e_ident[EI_CLASS] != ELFCLASS64)
         return "is a 32-bit program";
     bool is_loader = !strncmp(basename(command), "ld-linux", strlen("ld-linux"));
-    return is_loader || needs_loader(file, &elf) ? NULL : "is statically linked";
+    return is_loader || needs_loader(file, &elf) ? nullptr : "is statically linked";
 }
 
 void preloading_check_command(const char *command)

@@ -1,8 +1,6 @@
 /* preloading.h: gets the collector into a command, or says why that will not work. */
 #pragma once
 
-#include <stdbool.h>
-
 /* The path of libprofcast.so, which the caller frees; NULL after logging the cause.
  * `with_locks` also requires libprofcast-locks.so. */
 char *preloading_find_library(bool with_locks);

@@ -47,7 +47,7 @@ static int list_mapped(const char *folder, struct regions *regions)
     FILE *maps = open_proc(folder, "maps");
     if (!maps)
         return errno == ENOENT ? -ESRCH : -errno;
-    char *line = NULL;
+    char *line = nullptr;
     int err = 0;
     for (size_t capacity = 0; !err && getline(&line, &capacity, maps) > 0;) {
         char *name = strstr(line, REGION_NAME);
@@ -55,7 +55,7 @@ static int list_mapped(const char *folder, struct regions *regions)
                                           regions->wanted_count + 1)))
             continue;
         /* The inode follows the device, which has the line's first colon. */
-        ino_t inode = strtoul(strchr(strchr(line, ':'), ' '), NULL, 10);
+        ino_t inode = strtoul(strchr(strchr(line, ':'), ' '), nullptr, 10);
         forget_wanted(regions, inode);
         regions->wanted[regions->wanted_count++] = inode;
     }
@@ -70,7 +70,7 @@ static void list_agent_child(pid_t pid, struct regions *regions)
     char folder[64];
     char text[4096] = "";
     (void)snprintf(folder, sizeof folder, "/proc/%d/task/%d", pid, pid);
-    FILE *children = is_named_profcast(folder) ? open_proc(folder, "children") : NULL;
+    FILE *children = is_named_profcast(folder) ? open_proc(folder, "children") : nullptr;
     if (!children)
         return;
     char *rest = fgets(text, sizeof text, children);
@@ -97,7 +97,7 @@ static void map_if_wanted(const char *path, struct regions *regions)
         status.st_size >= REGION_HEADER_SIZE &&
         !ARRAY_RESERVE(regions->headers, regions->capacity, regions->count + 1) &&
         forget_wanted(regions, status.st_ino))
-        header = mmap(NULL, REGION_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        header = mmap(nullptr, REGION_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
     if (header != MAP_FAILED && header->magic == REGION_MAGIC && header->version == REGION_VERSION)
         regions->headers[regions->count++] = header;
@@ -110,7 +110,7 @@ static void search_descriptors(const char *folder, struct regions *regions)
     char pattern[128];
     glob_t found;
     (void)snprintf(pattern, sizeof pattern, "%s/fd/*", folder);
-    if (!regions->wanted_count || glob(pattern, GLOB_NOSORT, NULL, &found))
+    if (!regions->wanted_count || glob(pattern, GLOB_NOSORT, nullptr, &found))
         return;
     for (size_t index = 0; index < found.gl_pathc; index++)
         map_if_wanted(found.gl_pathv[index], regions);
@@ -120,7 +120,7 @@ static void search_descriptors(const char *folder, struct regions *regions)
 static void search_engines(const char *pattern, struct regions *regions)
 {
     glob_t found;
-    if (!regions->wanted_count || glob(pattern, GLOB_NOSORT, NULL, &found))
+    if (!regions->wanted_count || glob(pattern, GLOB_NOSORT, nullptr, &found))
         return;
     for (size_t index = 0; index < found.gl_pathc; index++) {
         if (is_named_profcast(found.gl_pathv[index]))
@@ -131,7 +131,7 @@ static void search_engines(const char *pattern, struct regions *regions)
 
 int regions_open(pid_t pid, struct regions *regions)
 {
-    *regions = (struct regions){0};
+    *regions = (struct regions){};
     char folder[64];
     (void)snprintf(folder, sizeof folder, "/proc/%d", pid);
     int err = list_mapped(folder, regions);

@@ -30,14 +30,14 @@ void relay_begin(struct relay *relay)
 
 void relay_restore(const struct relay *relay)
 {
-    sigaction(SIGCHLD, &relay->inherited_child_action, NULL);
-    sigprocmask(SIG_SETMASK, &relay->inherited_mask, NULL);
+    sigaction(SIGCHLD, &relay->inherited_child_action, nullptr);
+    sigprocmask(SIG_SETMASK, &relay->inherited_mask, nullptr);
 }
 
 /* A signal does not say whether it was sent to a process or to its group. So a second process in
  * the group is asked whether it got the same one. It has another name, so that `pkill profcast`
  * does not look like a signal to the group. */
-__attribute__((noreturn)) static void be_witness(int socket, char **argv)
+[[noreturn]] static void be_witness(int socket, char **argv)
 {
     prctl(PR_SET_NAME, "signal-witness");
     memset(program_invocation_name, 0, strlen(program_invocation_name));
@@ -73,7 +73,7 @@ static void end_witness(struct relay *relay)
 {
     if (relay->witness > 0) {
         kill(relay->witness, SIGKILL);
-        waitpid(relay->witness, NULL, 0);
+        waitpid(relay->witness, nullptr, 0);
     }
     relay->witness = -1;
 }
@@ -125,8 +125,8 @@ static void suffer(int number)
     sigaddset(&set, number);
     (void)signal(number, SIG_DFL);
     (void)raise(number);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigprocmask(SIG_UNBLOCK, &set, nullptr);
+    sigprocmask(SIG_BLOCK, &set, nullptr);
 }
 
 static bool is_foreground_job(void)
@@ -186,18 +186,18 @@ int relay_wait(struct relay *relay, pid_t child)
 
 bool relay_list_children(pid_t except, pid_t *children, size_t capacity)
 {
-    while (waitpid(-1, NULL, WNOHANG) > 0)
+    while (waitpid(-1, nullptr, WNOHANG) > 0)
         continue;
     FILE *list = fopen("/proc/thread-self/children", "re");
     if (!list)
         return true;
     bool has_any = false;
-    char *word = NULL;
+    char *word = nullptr;
     for (size_t count = 0, size = 0; count < capacity && getdelim(&word, &size, ' ', list) > 0;) {
-        pid_t pid = (pid_t)strtol(word, NULL, 10);
+        pid_t pid = (pid_t)strtol(word, nullptr, 10);
         has_any |= pid != except;
         /* /proc may be another namespace's. */
-        if (pid != except && !waitid(P_PID, pid, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT))
+        if (pid != except && !waitid(P_PID, pid, &(siginfo_t){}, WEXITED | WNOHANG | WNOWAIT))
             children[count++] = pid;
     }
     free(word);
@@ -212,13 +212,13 @@ bool relay_await_close(struct relay *relay, int descriptor)
     sigaddset(&set, SIGINT);
     sigaddset(&set, SIGTERM);
     /* One that came before now was meant for the command. */
-    while (sigtimedwait(&set, NULL, &(struct timespec){0}) > 0)
+    while (sigtimedwait(&set, nullptr, &(struct timespec){}) > 0)
         continue;
     sigaddset(&set, SIGCHLD);
     struct pollfd items[] = {{descriptor, POLLIN, 0},
                              {signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0}};
     do
-        reap(relay, 0, &(int){0}, &(int){0});
+        reap(relay, 0, &(int){}, &(int){});
     while (!relay->agent_is_stopped && poll(items, 2, -1) > 0 && !items[0].revents &&
            serve_take_signal(items[1].fd) == SIGCHLD);
     return items[0].revents;

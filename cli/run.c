@@ -45,7 +45,7 @@ static bool release_command(int control)
 
 /* The command waits until we have left its group and no setting can fail any more. Only `listen`
  * takes a running engine to tell; without it the engine starts while the command loads. */
-__attribute__((noreturn)) static void be_agent(const struct run *run, int listener, int control)
+[[noreturn]] static void be_agent(const struct run *run, int listener, int control)
 {
     serve_detach(listener, control);
     bool releases_early = !run->config->listen;
@@ -84,14 +84,14 @@ static bool start_agent(struct run *run)
     return true;
 }
 
-__attribute__((noreturn)) static void be_command(struct run *run, const int gate[2])
+[[noreturn]] static void be_command(struct run *run, const int gate[2])
 {
     close(gate[1]);
     run->tree.first_pid = (uint64_t)getpid();
     char *text = tree_format(run->config, &run->tree, basename(run->command[0]));
     bool is_ready =
         text && preloading_set_environment(run->library, run->config->contention.interval_ns, text);
-    while (read(gate[0], &(char){0}, 1) > 0)
+    while (read(gate[0], &(char){}, 1) > 0)
         continue;
     if (is_ready) {
         relay_restore(&run->relay);
@@ -110,7 +110,7 @@ static void finish_agent(struct run *run, int status)
     if (send(run->control, &ending, sizeof ending, MSG_NOSIGNAL) < 0)
         log_message("the agent ended early, so what it had not written is lost");
     else if (relay_await_close(&run->relay, run->control) && !ending.has_descendants)
-        waitpid(run->agent, NULL, 0);
+        waitpid(run->agent, nullptr, 0);
     else if (run->relay.agent_is_stopped)
         log_message("the agent is stopped; it will write the last profiles when it is continued");
 }
@@ -134,9 +134,9 @@ static int supervise(struct run *run, char **argv)
         send(run->control, &child, sizeof child, MSG_NOSIGNAL);
     relay_start_witness(&run->relay, argv);
     /* A folder or address that cannot work stops us before the command. */
-    if (run->control >= 0 && recv(run->control, &(char){0}, 1, 0) != 1) {
+    if (run->control >= 0 && recv(run->control, &(char){}, 1, 0) != 1) {
         kill(child, SIGKILL);
-        waitpid(child, NULL, 0);
+        waitpid(child, nullptr, 0);
         return EXIT_USAGE;
     }
     /* A pipe must see its end when the command closes it. */
@@ -161,9 +161,8 @@ static size_t count_flags(char **arguments)
     return count;
 }
 
-int run_main(int argc, char **argv)
+int run_main(int, char **argv)
 {
-    (void)argc;
     char **flags = argv + 1;
     size_t flag_count = count_flags(flags);
     if (verbs_print_help(flags, flag_count, usage))

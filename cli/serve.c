@@ -15,10 +15,10 @@
 #include "engine/intake.h"
 
 /* A process that has just been started is unknown until it has loaded the library. */
-#define DESERTED_LIMIT_NS (1500 * NS_PER_MS)
+static constexpr uint64_t DESERTED_LIMIT_NS = 1500 * NS_PER_MS;
 
 /* A service manager signals a whole tree at once, and the shutdown is worth a profile too. */
-#define TERMINATION_GRACE_NS (3 * NS_PER_SECOND)
+static constexpr uint64_t TERMINATION_GRACE_NS = 3 * NS_PER_SECOND;
 
 enum {
     KEPT_MEMORY = 8 << 20
@@ -28,7 +28,7 @@ struct engine *serve_begin(const struct engine_options *options, int *signals)
 {
     sigset_t set;
     sigfillset(&set);
-    sigprocmask(SIG_SETMASK, &set, NULL);
+    sigprocmask(SIG_SETMASK, &set, nullptr);
     sigemptyset(&set);
     sigaddset(&set, SIGHUP);
     sigaddset(&set, SIGINT);
@@ -42,8 +42,8 @@ struct engine *serve_begin(const struct engine_options *options, int *signals)
     struct rlimit limit;
     if (!getrlimit(RLIMIT_NOFILE, &limit))
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    struct engine *engine = NULL;
-    return engine_create(options, &engine) ? NULL : engine;
+    struct engine *engine = nullptr;
+    return engine_create(options, &engine) ? nullptr : engine;
 }
 
 int serve_take_signal(int signals)

@@ -204,7 +204,7 @@ static int run(struct top *top)
 
 int top_main(int argc, char **argv)
 {
-    struct top top = {0};
+    struct top top = {};
     const struct view_flag flags[] = {
         {.name = "-n", .value = &top.flags.limit},
         {.name = "--cum", .value = &top.flags.cum, .is_switch = true},
@@ -214,7 +214,7 @@ int top_main(int argc, char **argv)
         {.name = "--exclude", .value = &top.flags.exclude, .patterns = &top.exclude},
         {.name = "--module", .value = &top.flags.module},
         {.name = "--plain", .value = &top.flags.plain, .is_switch = true},
-        {0},
+        {},
     };
     struct view_verb verb = {usage, flags, .compares = true};
     int status;

@@ -33,7 +33,7 @@ static int serve(const struct config *config, pid_t first, const char *program)
     int signals;
     int listener = intake_listen_for_tree(&tree, socket);
     struct engine_options options = {config, TREE_HOME_DETACHED, listener, tree.token};
-    struct engine *engine = listener < 0 ? NULL : serve_begin(&options, &signals);
+    struct engine *engine = listener < 0 ? nullptr : serve_begin(&options, &signals);
     if (!engine || !reply(answer, config, &tree, program)) {
         engine_destroy(engine);
         return EXIT_FAILURE;
@@ -44,7 +44,7 @@ static int serve(const struct config *config, pid_t first, const char *program)
 
 int tree_agent_main(int argc, char **argv)
 {
-    pid_t first = argc < 3 ? 0 : (pid_t)strtol(argv[1], NULL, 10);
+    pid_t first = argc < 3 ? 0 : (pid_t)strtol(argv[1], nullptr, 10);
     if (first <= 0) {
         log_message("%s is run by libprofcast.so; see `profcast --help`", argv[0]);
         return EXIT_USAGE;

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "cli/verbs.h"
 
-#define FLAG_SIZE 64
+static constexpr int FLAG_SIZE = 64;
 
 static const char comparison_help[] =
     "Comparison:\n"
@@ -40,7 +40,7 @@ static const struct view_flag *find_own(const struct view_verb *verb, const char
         if (!strcmp(flag->name, name))
             return flag;
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_for_base(const char *flag)
@@ -52,7 +52,7 @@ static bool is_for_base(const char *flag)
 static bool take_flag(struct parser *parser, int argc, char **argv, int *index)
 {
     struct view_arguments *out = parser->out;
-    char *word = argv[*index], *value = NULL;
+    char *word = argv[*index], *value = nullptr;
     /* --name=value or -nVALUE. */
     size_t length = word[1] == '-' ? strcspn(word, "=") : strnlen(word, strlen("-n"));
     if (word[length])

@@ -22,7 +22,7 @@ static pthread_mutex_t control = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 static int cancel_state;
 
 int __cxa_thread_atexit_impl(void (*function)(void *), void *argument, void *module);
-extern __attribute__((visibility("hidden"))) void *__dso_handle;
+[[gnu::visibility("hidden")]] extern void *__dso_handle;
 
 static bool lock(void)
 {
@@ -38,7 +38,7 @@ static void unlock(void)
 {
     int state = cancel_state;
     pthread_mutex_unlock(&control);
-    pthread_setcancelstate(state, NULL);
+    pthread_setcancelstate(state, nullptr);
 }
 
 static void reset_in_child(void)
@@ -69,7 +69,7 @@ static const struct tree *tree_for_fork(void)
     const struct tree *tree = embed_agent_tree();
     if (!was_ours)
         end_own_work();
-    pthread_setcancelstate(state, NULL);
+    pthread_setcancelstate(state, nullptr);
     return tree;
 }
 
@@ -106,9 +106,8 @@ void api_before_exit(void)
     errno = saved_errno;
 }
 
-static void at_main_thread_exit(void *unused)
+static void at_main_thread_exit(void *)
 {
-    (void)unused;
     api_before_exit();
 }
 
@@ -119,11 +118,11 @@ static void watch_main_thread(void)
     static bool is_watched;
     if (!is_watched && gettid() == getpid()) {
         is_watched = true;
-        __cxa_thread_atexit_impl(at_main_thread_exit, NULL, &__dso_handle);
+        __cxa_thread_atexit_impl(at_main_thread_exit, nullptr, &__dso_handle);
     }
 }
 
-__attribute__((constructor)) static void watch_if_linked(void)
+[[gnu::constructor]] static void watch_if_linked(void)
 {
     if (!preload_tree() && optional_all_exist())
         watch_main_thread();
@@ -147,7 +146,7 @@ static int start(const struct profcast_options *options)
     begin_own_work();
     if (!has_handlers) {
         has_handlers = true;
-        pthread_atfork(NULL, NULL, reset_in_child);
+        pthread_atfork(nullptr, nullptr, reset_in_child);
         (void)at_quick_exit(api_before_exit);
     }
     watch_main_thread();
@@ -160,7 +159,7 @@ static int start(const struct profcast_options *options)
         return err;
 
     bool is_embedded = tree->home == TREE_HOME_EMBEDDED;
-    lifecycle_tree_for_fork = is_embedded ? tree_for_fork : NULL;
+    lifecycle_tree_for_fork = is_embedded ? tree_for_fork : nullptr;
     err = lifecycle_start(tree, false);
     if (err) {
         log_message("cannot start sampling: %s", strerror(-err));
@@ -172,7 +171,7 @@ static int start(const struct profcast_options *options)
 EXPORT int profcast_start(const struct profcast_options *options)
 {
     /* A caller built against an older header has fewer fields. */
-    struct profcast_options known = {0};
+    struct profcast_options known = {};
     if (options && options->size < sizeof options->size) {
         log_message("profcast_start: set options.size to sizeof(struct profcast_options)");
         return -EINVAL;

@@ -1,8 +1,6 @@
 /* api.h: what the hooks need of the state behind profcast.h. Context: ordinary thread. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Stops an engine in this process, before exit handlers tear down the libraries that it uses. */
 void api_before_exit(void);
 

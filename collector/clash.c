@@ -32,7 +32,7 @@ bool clash_exists(void)
         const char *file = libraries[library].file;
         for (size_t index = 0; index < ARRAY_LENGTH(libraries->symbols); index++) {
             const char *name = libraries[library].symbols[index];
-            void *found = name ? dlsym(RTLD_DEFAULT, name) : NULL;
+            void *found = name ? dlsym(RTLD_DEFAULT, name) : nullptr;
             Dl_info info;
             exists |= found && dladdr(found, &info) &&
                       strncmp(basename(info.dli_fname), file, strlen(file)) != 0;

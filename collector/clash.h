@@ -4,7 +4,5 @@
  * cross from one version of a library to another crash. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Context: ordinary thread. */
 bool clash_exists(void);

@@ -14,8 +14,8 @@
 #include "collector/unwind/libunwind.h"
 
 /* A timer's value is its thread's record below this mark, which no pointer of the host's has. */
-#define TICK_MARK (UINT64_C(0xca57) << 48)
-#define TICK_MARK_MASK (UINT64_C(0xffff) << 48)
+static constexpr uint64_t TICK_MARK = UINT64_C(0xca57) << 48;
+static constexpr uint64_t TICK_MARK_MASK = UINT64_C(0xffff) << 48;
 
 /* Values of `period_ns` that are no period. */
 enum {
@@ -69,7 +69,7 @@ static uint64_t wanted_period(void)
 
 static void arm(struct cpu_timer *timer, uint64_t period)
 {
-    struct itimerspec times = {0};
+    struct itimerspec times = {};
     if (period == PERIOD_FIRST_TICK) {
         times.it_value.tv_nsec = 1;
     } else if (period == PERIOD_WATCHING) {
@@ -79,7 +79,7 @@ static void arm(struct cpu_timer *timer, uint64_t period)
         times.it_interval = timespec_from_ns(period);
     }
     timer->period_ns = period;
-    syscall(SYS_timer_settime, timer->id, 0, &times, NULL);
+    syscall(SYS_timer_settime, timer->id, 0, &times, nullptr);
 }
 
 void cpu_timer_restart(struct thread *thread)
@@ -206,7 +206,7 @@ static void sample(struct thread *thread, const ucontext_t *context, bool was_bu
     uint64_t marker;
     struct ledger_key key = {.kind = ENTRY_CPU,
                              .routine = thread->timer.routine,
-                             .thread_name = thread_name(was_busy ? NULL : thread),
+                             .thread_name = thread_name(was_busy ? nullptr : thread),
                              .labels = thread_labels(thread)};
     thread->timer.charged_ns += weight;
     if (!is_recorded(weight)) {

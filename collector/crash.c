@@ -61,7 +61,7 @@ static uint64_t record(struct region_crash *crash, int number, const ucontext_t 
             crash->frames[0] = frame_make(FRAME_MARKER, MARKER_CUT);
         link_maintain();
     }
-    memcpy(crash->thread, thread_name(was_busy ? NULL : locals.thread), sizeof crash->thread);
+    memcpy(crash->thread, thread_name(was_busy ? nullptr : locals.thread), sizeof crash->thread);
     locals_leave(was_busy);
     crash->signal = number;
     return now_ns;
@@ -91,7 +91,7 @@ static void die(struct region_header *header, int number, siginfo_t *info)
         link_flush();
     }
     /* It arrives when this handler returns, so a core dump has the original registers. */
-    next.sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    next.sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, nullptr);
     next.syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info);
 }
 
@@ -102,7 +102,7 @@ static bool host_has_recovered(int number)
 {
     struct sigaction real;
     sigset_t pending;
-    return host_actions[number].sa_handler != SIG_DFL && !next.sigaction(number, NULL, &real) &&
+    return host_actions[number].sa_handler != SIG_DFL && !next.sigaction(number, nullptr, &real) &&
            real.sa_sigaction == handle && !sigpending(&pending) && !sigismember(&pending, number);
 }
 
@@ -110,7 +110,7 @@ static void handle(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     struct sigaction action = host_actions[number];
-    struct region_header *header = storage_is_ours() ? storage_header() : NULL;
+    struct region_header *header = storage_is_ours() ? storage_header() : nullptr;
     uint64_t recorded_ns = header ? record(&header->crash, number, context) : 0;
     if (action.sa_handler == SIG_DFL) {
         die(header, number, info);
@@ -121,7 +121,7 @@ static void handle(int number, siginfo_t *info, void *context)
     if (action.sa_flags & SA_RESETHAND) {
         struct sigaction reset = action;
         reset.sa_handler = SIG_DFL;
-        crash_action(number, &reset, NULL);
+        crash_action(number, &reset, nullptr);
     }
     errno = saved_errno;
     /* The kernel passes all three arguments with or without SA_SIGINFO. */
@@ -164,8 +164,8 @@ static void renew_actions(void)
 {
     for (int number = 1; number < SIGNAL_LIMIT; number++) {
         struct sigaction action;
-        if (crash_watches(number) && !crash_action(number, NULL, &action))
-            crash_action(number, &action, NULL);
+        if (crash_watches(number) && !crash_action(number, nullptr, &action))
+            crash_action(number, &action, nullptr);
     }
 }
 

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 
 /* Context: ordinary thread. */
 void crash_start(void);

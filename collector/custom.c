@@ -73,8 +73,8 @@ EXPORT void profcast_report_release(const void *start, size_t size)
         live_set_visit_range(key_of(start), size, forget);
 }
 
-__attribute__((noinline)) static void record(const void *block, size_t size, const char *type,
-                                             uint64_t interval)
+[[gnu::noinline]] static void record(const void *block, size_t size, const char *type,
+                                     uint64_t interval)
 {
     if (!block || !sample_is_wanted())
         return;

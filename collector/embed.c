@@ -32,13 +32,13 @@ static const struct tree *agent_tree;
 /* Takes `item`, which is NULL if it could not be made. */
 static int append(struct config_list *list, char *item)
 {
-    char **items = item ? reallocarray(list->items, list->count + 2, sizeof *items) : NULL;
+    char **items = item ? reallocarray(list->items, list->count + 2, sizeof *items) : nullptr;
     if (!items) {
         free(item);
         return -ENOMEM;
     }
     items[list->count++] = item;
-    items[list->count] = NULL;
+    items[list->count] = nullptr;
     list->items = items;
     return 0;
 }
@@ -57,7 +57,7 @@ static int add_flag(struct config_list *flags, const char *prefix, const char *v
 
 static int read_sources(const struct profcast_options *options, struct sources *out)
 {
-    out->directory = getcwd(NULL, 0);
+    out->directory = getcwd(nullptr, 0);
     int err = add_flag(&out->flags, "config=", options->config_file);
     err = err ? err : add_flag(&out->flags, "service=", options->service);
     for (const char *const *setting = options->settings; !err && setting && *setting; setting++)
@@ -79,7 +79,7 @@ static bool lists_match(const struct config_list *first, const struct config_lis
 /* An agent lasts as long as this process, so starts with the same settings share one. */
 static int remember_sources(const struct profcast_options *options)
 {
-    struct sources fresh = {0};
+    struct sources fresh = {};
     int err = read_sources(options, &fresh);
     bool is_same = fresh.directory && sources.directory &&
                    !strcmp(fresh.directory, sources.directory) &&
@@ -103,7 +103,7 @@ static int load_engine(void)
     char *path = launch_companion(INSTALLATION_PRELOADS, EMBEDDED_ENGINE_FILE);
     void *module = dlopen(path ? path : EMBEDDED_ENGINE_FILE, RTLD_NOW | RTLD_LOCAL);
     free(path);
-    const struct embedded_engine *found = module ? dlsym(module, EMBEDDED_ENGINE_SYMBOL) : NULL;
+    const struct embedded_engine *found = module ? dlsym(module, EMBEDDED_ENGINE_SYMBOL) : nullptr;
     if (!found || found->version != REGION_VERSION) {
         log_message("cannot load the engine: %s", found ? "it is of another version" : dlerror());
         return -ELIBACC;
@@ -115,10 +115,10 @@ static int load_engine(void)
 /* Takes `text`. The result is one block. */
 static struct tree *parse(char *text)
 {
-    struct tree *tree = text ? malloc(sizeof *tree + strlen(text) + 1) : NULL;
+    struct tree *tree = text ? malloc(sizeof *tree + strlen(text) + 1) : nullptr;
     if (tree && !tree_parse(memcpy(tree + 1, text, strlen(text) + 1), tree)) {
         free(tree);
-        tree = NULL;
+        tree = nullptr;
     }
     free(text);
     return tree;
@@ -141,10 +141,10 @@ static int adopt(char *text, const struct tree **tree)
 
 int embed_start(const struct profcast_options *options, const struct tree **tree)
 {
-    char *text = NULL;
+    char *text = nullptr;
     int err = remember_sources(options);
     struct config_input input = {sources.environment.items, sources.flags.items,
-                                 sources.flags.count, NULL};
+                                 sources.flags.count, nullptr};
     if (err || (err = preload_find_sidecar(&input, &text)))
         return err;
     if (!text && !engine && clash_exists()) {
@@ -182,7 +182,7 @@ void embed_stop(void)
 const struct tree *embed_agent_tree(void)
 {
     if (pthread_mutex_lock(&agent_lock))
-        return NULL;
+        return nullptr;
     if (!has_tried_agent) {
         has_tried_agent = true;
         struct launch launch = {sources.environment.items, sources.flags.items, sources.flags.count,
@@ -198,6 +198,6 @@ void embed_in_child(void)
 {
     /* Another thread may have been changing them, so they are abandoned. */
     agent_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
-    sources = (struct sources){0};
+    sources = (struct sources){};
     running_in = 0;
 }

@@ -3,7 +3,6 @@
  * Nothing here blocks or is a cancellation point. Context: signal-safe. May change errno. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -24,17 +24,14 @@ const char *__asan_default_options(void)
 
 /* Go without cgo can be linked dynamically, yet it takes every signal by system call and moves the
  * thread pointer. With cgo it imports one of these, as does every C program. */
-static bool shows_use_of_libc(const struct image *image, const struct import *import)
+static bool shows_use_of_libc(const struct image *, const struct import *import)
 {
-    (void)image;
     return !strcmp(import->name, "__libc_start_main") || !strcmp(import->name, "sigaction");
 }
 
 /* The program comes first. */
-static int check_program(struct dl_phdr_info *info, size_t size, void *unused)
+static int check_program(struct dl_phdr_info *info, size_t, void *)
 {
-    (void)size;
-    (void)unused;
     struct image image = {info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
     return imports_visit(&image, shows_use_of_libc) ? 1 : -1;
 }
@@ -48,5 +45,5 @@ int foreign_runtime_check(void)
 {
     if (__sanitizer_get_allocated_size)
         return -EMEDIUMTYPE;
-    return dl_iterate_phdr(check_program, NULL) > 0 ? 0 : -ENOEXEC;
+    return dl_iterate_phdr(check_program, nullptr) > 0 ? 0 : -ENOEXEC;
 }

@@ -1,8 +1,6 @@
 /* foreign_runtime.h: recognises programs in which the samplers cannot run safely. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Returns 0, -ENOEXEC for a program that bypasses libc, or -EMEDIUMTYPE for one with a sanitizer.
  * Context: ordinary thread. */
 int foreign_runtime_check(void);

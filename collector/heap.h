@@ -2,6 +2,8 @@
  * Context: allocator hooks; signal-safe. errno is left alone. */
 #pragma once
 
+#include <stdckdint.h>
+
 #include "collector/live_set.h"
 #include "collector/locals.h"
 
@@ -18,7 +20,7 @@ static inline bool heap_pass(size_t size)
 {
     /* SIZE_MAX wraps round and passes, but no allocator has such a block to give. */
     uint64_t left;
-    if (__builtin_expect(__builtin_sub_overflow(locals.countdown, size + 1, &left), 0))
+    if (__builtin_expect(ckd_sub(&left, locals.countdown, size + 1), 0))
         return false;
     locals.countdown = left;
     return true;
@@ -55,7 +57,7 @@ static inline void heap_restart(void)
 {
     locals.countdown = 0;
     locals.heap_interval = 0;
-    locals.reported_gap = (struct profcast_gap){0};
+    locals.reported_gap = (struct profcast_gap){};
 }
 
 /* The collector's own malloc, whichever one the loader chose for the program. */

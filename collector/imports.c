@@ -9,7 +9,7 @@ static const Elf64_Phdr *find_segment(const struct image *image, uint32_t type)
         if (image->headers[index].p_type == type)
             return &image->headers[index];
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool is_loaded_with(const struct image *image, uintptr_t address, uint32_t flag)
@@ -29,7 +29,7 @@ bool imports_visit(const struct image *image,
     const Elf64_Phdr *dynamic = find_segment(image, PT_DYNAMIC);
     if (!dynamic)
         return false;
-    uintptr_t values[DT_NUM] = {0};
+    uintptr_t values[DT_NUM] = {};
     size_t relative_count = 0;
     for (const Elf64_Dyn *item = (void *)(image->bias + dynamic->p_vaddr); item->d_tag; item++) {
         if (item->d_tag < DT_NUM)

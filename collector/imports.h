@@ -2,8 +2,6 @@
  * Context: ordinary thread, while the module cannot be unloaded. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "collector/unwind/image.h"
 
 struct import {

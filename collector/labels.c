@@ -8,11 +8,11 @@
 #include "collector/storage.h"
 #include "collector/thread.h"
 
-__attribute__((noinline)) static struct thread *take_on_thread(void)
+[[gnu::noinline]] static struct thread *take_on_thread(void)
 {
     int saved_errno = errno;
     bool was_busy = locals_enter();
-    struct thread *thread = was_busy || locals.is_ours ? NULL : thread_current();
+    struct thread *thread = was_busy || locals.is_ours ? nullptr : thread_current();
     locals_leave(was_busy);
     errno = saved_errno;
     return thread;

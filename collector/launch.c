@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -48,13 +49,13 @@ char *launch_companion(enum installation_folder folder, const char *name)
 /* A fork that runs no handlers, whose end sends no signal and is seen by no ordinary wait. */
 static pid_t fork_unseen(void)
 {
-    return (pid_t)next.syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
+    return (pid_t)next.syscall(SYS_clone, 0, nullptr, nullptr, nullptr, 0);
 }
 
 /* Runs in a copy of the host, where only system calls are safe. exec makes a process an ordinary
  * child again, so the agent is a grandchild, and is orphaned. A host that adopts orphans would find
  * it after all, and for such a host this process stays as its parent. */
-__attribute__((noreturn)) static void run_intermediate(const struct command *command, bool stays)
+[[noreturn]] static void run_intermediate(const struct command *command, bool stays)
 {
     setsid();
     if (command->reply == STDOUT_FILENO)
@@ -71,10 +72,10 @@ __attribute__((noreturn)) static void run_intermediate(const struct command *com
         }
     }
     close_range(0, ~0U, 0);
-    while (stays && next.syscall(SYS_wait4, -1, NULL, 0, NULL) > 0)
+    while (stays && next.syscall(SYS_wait4, -1, nullptr, 0, nullptr) > 0)
         continue;
     next._exit(0);
-    __builtin_unreachable();
+    unreachable();
 }
 
 /* The agent writes one line, or nothing if it failed and has said why. */
@@ -89,10 +90,10 @@ static char *read_reply(int reply)
             size += (size_t)got;
         } else if (!got || errno != EINTR) {
             free(text);
-            return NULL;
+            return nullptr;
         }
     }
-    char *line = text ? strndup(text, size - 1) : NULL;
+    char *line = text ? strndup(text, size - 1) : nullptr;
     free(text);
     return line;
 }
@@ -101,7 +102,7 @@ static char *run(struct command *command)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC))
-        return NULL;
+        return nullptr;
     command->reply = ends[1];
     int is_subreaper = 0;
     next.prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
@@ -116,8 +117,8 @@ static char *run(struct command *command)
         run_intermediate(command, stays);
     close(ends[1]);
     if (intermediate > 0 && !stays)
-        waitpid(intermediate, NULL, __WCLONE);
-    next.pthread_sigmask(SIG_SETMASK, &mask, NULL);
+        waitpid(intermediate, nullptr, __WCLONE);
+    next.pthread_sigmask(SIG_SETMASK, &mask, nullptr);
 
     char *text = read_reply(ends[0]);
     close(ends[0]);
@@ -149,7 +150,7 @@ char *launch_agent(const struct launch *launch)
         .environment = without_preload(launch->environment),
         .directory = launch->directory,
     };
-    char *text = NULL;
+    char *text = nullptr;
     if (!command.path || access(command.path, X_OK)) {
         log_message(
             "cannot run the profcast command, which must be beside or installed with %s: %s",

@@ -1,7 +1,6 @@
 /* launch.h: starts a detached agent for this process and its descendants. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/installation.h"

@@ -10,7 +10,7 @@ enum {
     INDEX_MIN_SLOTS = 512,
 };
 
-_Static_assert(REGION_MAX_ENTRIES <= 1 << INDEX_ENTRY_BITS, "a slot must hold an entry's number");
+static_assert(REGION_MAX_ENTRIES <= 1 << INDEX_ENTRY_BITS, "a slot must hold an entry's number");
 
 struct draft {
     struct ledger_key key;
@@ -25,7 +25,7 @@ static bool current_region(struct region *region)
     if (!storage_header())
         return false;
     *region = storage->region;
-    return region->header != NULL;
+    return region->header != nullptr;
 }
 
 static uint64_t hash_key(const struct ledger_key *key)
@@ -112,7 +112,7 @@ static bool write_cells(const struct region *region, uint32_t index, const struc
         key->labels,
         key->own_labels};
     _Atomic uint32_t *link = &region->entries[index].next;
-    struct region_cell *cell = NULL;
+    struct region_cell *cell = nullptr;
     size_t written = 0;
     for (size_t part = 0; part < 3; part++) {
         for (size_t done = 0; done < parts[part].size;) {
@@ -382,7 +382,7 @@ void ledger_remove_block(const struct ledger_block *block)
     struct region region;
     if (!current_region(&region))
         return;
-    replace_weights(&region, block, &(struct ledger_block){0});
+    replace_weights(&region, block, &(struct ledger_block){});
     unpin(&region.entries[block->entry]);
 }
 

@@ -9,7 +9,7 @@
 #include "collector/storage.h"
 #include "collector/unwind/walker.h"
 
-extern __attribute__((visibility("hidden"))) const char ledger_no_name[REGION_NAME_SIZE];
+[[gnu::visibility("hidden")]] extern const char ledger_no_name[REGION_NAME_SIZE];
 
 struct ledger_key {
     enum region_entry_kind kind;

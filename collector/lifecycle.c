@@ -22,7 +22,7 @@ static const struct tree *current_tree;
 static bool forks_are_wanted;
 
 /* What the forking thread saw just before the fork. */
-static __attribute__((tls_model("initial-exec"))) _Thread_local struct {
+[[gnu::tls_model("initial-exec")]] static thread_local struct {
     const struct tree *tree;
     bool had_region, was_stopped, was_held, engine_has_files;
 } forking;
@@ -64,9 +64,8 @@ static void apply_settings(struct region_header *header, const struct tree *tree
     forks_are_wanted = lifecycle_wants_child(tree);
 }
 
-static void exit_handler(int status, void *unused)
+static void exit_handler(int status, void *)
 {
-    (void)unused;
     crash_note_exit(status);
     lifecycle_exit();
 }
@@ -106,7 +105,7 @@ static int start_first_time(const struct tree *tree, bool counts_past)
         header->notices |= 1U << NOTICE_NO_LIBUNWIND;
     modules_scan();
     pthread_atfork(lifecycle_before_fork, lifecycle_in_parent, lifecycle_in_child);
-    on_exit(exit_handler, NULL);
+    on_exit(exit_handler, nullptr);
     at_quick_exit(lifecycle_exit);
     wall_prepare(tree);
 
@@ -245,7 +244,7 @@ void lifecycle_before_fork(void)
     int saved_errno = errno;
     const struct region_header *header = storage_header();
     forking.had_region = header;
-    forking.tree = NULL;
+    forking.tree = nullptr;
     /* A fork from a handler that interrupted a sample returns into that sample. */
     if (forks_are_wanted && !locals.is_busy && storage_is_ours()) {
         /* The child of a stopped process is stopped too, and can be started. */
@@ -309,7 +308,7 @@ static void start_child(const struct region *parent)
     live_set_inherit(parent);
 
     current_tree = forking.tree;
-    lifecycle_tree_for_fork = NULL;
+    lifecycle_tree_for_fork = nullptr;
     header->startup_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     thread_after_fork();
     if (current_tree->home != TREE_HOME_EMBEDDED)

@@ -13,12 +13,12 @@
 #include "collector/storage.h"
 #include "collector/unwind/modules.h"
 
-#define FIRST_RETRY_NS (4 * NS_PER_MS)
+static constexpr uint64_t FIRST_RETRY_NS = 4 * NS_PER_MS;
 #define LAST_RETRY_NS NS_PER_SECOND
-#define LAST_PERF_MAP_RETRY_NS (2 * NS_PER_SECOND)
-#define FIRST_REPEAT_NS (4 * NS_PER_SECOND)
-#define FLUSH_BEGIN_NS (750 * NS_PER_MS)
-#define FLUSH_DEADLINE_NS (5 * NS_PER_SECOND)
+static constexpr uint64_t LAST_PERF_MAP_RETRY_NS = 2 * NS_PER_SECOND;
+static constexpr uint64_t FIRST_REPEAT_NS = 4 * NS_PER_SECOND;
+static constexpr uint64_t FLUSH_BEGIN_NS = 750 * NS_PER_MS;
+static constexpr uint64_t FLUSH_DEADLINE_NS = 5 * NS_PER_SECOND;
 
 static const struct tree *_Atomic tree;
 static atomic_flag is_sending = ATOMIC_FLAG_INIT;
@@ -70,7 +70,7 @@ static bool send_contents(int connection, const struct region *region, enum cont
 
 static bool deliver(const struct region *region, enum contents contents)
 {
-    struct envelope envelope = {0};
+    struct envelope envelope = {};
     if (contents & WITH_PERF_MAP) {
         envelope_add_perf_map(&envelope, region);
         if (!envelope.count)
@@ -96,7 +96,7 @@ static struct region_file_identity sidecar_identity(void)
 {
     struct stat status;
     return tree->home != TREE_HOME_SIDECAR || stat(tree->socket, &status)
-               ? (struct region_file_identity){0}
+               ? (struct region_file_identity){}
                : message_file_identity(&status, false);
 }
 
@@ -186,7 +186,7 @@ enum occasion {
     LAST_CHANCE,
 };
 
-__attribute__((noinline)) static void attempt(uint64_t now_ns, enum occasion occasion)
+[[gnu::noinline]] static void attempt(uint64_t now_ns, enum occasion occasion)
 {
     if (!tree || !storage_is_ours() || atomic_flag_test_and_set(&is_sending))
         return;
@@ -253,7 +253,7 @@ static bool wait_for(_Atomic uint32_t *counter, uint32_t wanted, uint64_t deadli
 {
     struct timespec deadline = timespec_from_ns(deadline_ns);
     for (uint32_t seen; (int32_t)((seen = *counter) - wanted) < 0;) {
-        if (syscall(SYS_futex, counter, FUTEX_WAIT_BITSET, seen, &deadline, NULL,
+        if (syscall(SYS_futex, counter, FUTEX_WAIT_BITSET, seen, &deadline, nullptr,
                     FUTEX_BITSET_MATCH_ANY) &&
             errno != EAGAIN && errno != EINTR)
             return false;

@@ -17,11 +17,11 @@ enum {
 static const int level_bits[LEVELS] = {FIRST_LEVEL_BITS, 8, 12, 15, 17};
 
 /* Bits above the address in a key. Only the thread that set LOCKED touches the block. */
-#define LOCKED (UINT64_C(1) << 63)
-#define FREED_MEANWHILE (UINT64_C(1) << 62)
+static constexpr uint64_t LOCKED = UINT64_C(1) << 63;
+static constexpr uint64_t FREED_MEANWHILE = UINT64_C(1) << 62;
 
 struct bucket {
-    _Alignas(64) _Atomic uint64_t keys[WAYS];
+    alignas(64) _Atomic uint64_t keys[WAYS];
     struct ledger_block blocks[WAYS];
 };
 
@@ -68,12 +68,12 @@ static struct bucket *make_level(int level)
     if (level == FIRST_UNFOLDED_LEVEL)
         live_filter_first_look = 0;
     size_t size = sizeof(struct bucket) << level_bits[level];
-    struct bucket *table = mmap(NULL, size, PROT_READ | PROT_WRITE,
+    struct bucket *table = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (table == MAP_FAILED)
-        return NULL;
+        return nullptr;
     madvise(table, size, MADV_NOHUGEPAGE);
-    struct bucket *other = NULL;
+    struct bucket *other = nullptr;
     if (atomic_compare_exchange_strong(&levels[level], &other, table))
         return table;
     munmap(table, size);
@@ -140,7 +140,7 @@ static void thin(struct bucket *bucket, uint64_t address, struct ledger_block bl
 
 void live_set_put(const void *address, struct ledger_block block)
 {
-    struct bucket *bucket = NULL;
+    struct bucket *bucket = nullptr;
     for (int level = 0; level < LEVELS; level++) {
         struct bucket *table = atomic_load_explicit(&levels[level], memory_order_acquire);
         if (!table && !(table = make_level(level)))

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Set in the address of a block that an allocator reported. The filter ignores it. */
-#define LIVE_SET_REPORTED (UINT64_C(1) << (MACHINE_POINTER_TAG ? 55 : 61))
+static constexpr uint64_t LIVE_SET_REPORTED = UINT64_C(1) << (MACHINE_POINTER_TAG ? 55 : 61);
 
 /* A block is known by its address without any tag. */
 static inline uint64_t live_set_key(const void *address)
@@ -28,11 +28,11 @@ static inline uint64_t live_set_key(const void *address)
 /* How many sampled blocks map to each counter. A counter that reaches its limit stays there. The
  * counts are kept twice: in full from index 0 up, and folded into the indices below 0, which fit
  * the first-level cache. */
-extern __attribute__((
-    visibility("hidden"))) _Atomic uint8_t live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
+[[gnu::visibility(
+    "hidden")]] extern _Atomic uint8_t live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
 
 /* LIVE_FILTER_FOLD until so many blocks are live that the folded counts say little, and then 0. */
-extern __attribute__((visibility("hidden"))) _Atomic intptr_t live_filter_first_look;
+[[gnu::visibility("hidden")]] extern _Atomic intptr_t live_filter_first_look;
 #define LIVE_FILTER_FOLD (-(intptr_t)LIVE_FILTER_FOLDED_SIZE)
 
 /* The factor is small, so that neighbouring blocks share a cache line of the filter, as they do of

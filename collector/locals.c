@@ -1,6 +1,6 @@
 #include "collector/locals.h"
 
-__attribute__((tls_model("initial-exec"))) _Thread_local struct locals locals;
+[[gnu::tls_model("initial-exec")]] thread_local struct locals locals;
 
 static _Atomic uint64_t next_seed;
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/random.h"
@@ -23,8 +22,8 @@ struct locals {
 };
 
 /* Initial-exec, because the general model can call malloc. */
-extern __attribute__((tls_model("initial-exec"),
-                      visibility("hidden"))) _Thread_local struct locals locals;
+[[gnu::tls_model("initial-exec"),
+  gnu::visibility("hidden")]] extern thread_local struct locals locals;
 
 /* Marks the thread busy and returns what to pass to locals_leave(). Context: signal-safe. */
 static inline bool locals_enter(void)

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdckdint.h>
 #include <string.h>
 
 #include "collector/libc/lookup.h"
@@ -11,19 +12,19 @@
 #include "collector/locals.h"
 #include "collector/sparse.h"
 
-SPARSE _Alignas(16) char next_early_buffer[4096];
+SPARSE alignas(16) char next_early_buffer[4096];
 static _Atomic size_t early_used;
 
 static void *early_malloc(size_t size)
 {
     if (size > sizeof next_early_buffer) {
         errno = ENOMEM;
-        return NULL;
+        return nullptr;
     }
     size_t rounded = (size + 16) & ~(size_t)15;
     size_t offset = atomic_fetch_add(&early_used, rounded);
     if (offset + rounded > sizeof next_early_buffer)
-        return NULL;
+        return nullptr;
     /* This sends its free down the path that recognises it. */
     live_set_flag(next_early_buffer + offset);
     return next_early_buffer + offset;
@@ -32,7 +33,7 @@ static void *early_malloc(size_t size)
 static void *early_calloc(size_t count, size_t size)
 {
     size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? NULL : early_malloc(total);
+    return ckd_mul(&total, count, size) ? nullptr : early_malloc(total);
 }
 
 static void early_free(void *block)
@@ -70,7 +71,7 @@ void next_resolve(void)
 
     bool is_supported = optional_all_exist();
     void *(*find)(const char *) = is_supported ? ask_loader : lookup_next;
-#define RESOLVE_FUNCTION(name) next.name = (__typeof__(next.name))find(#name);
+#define RESOLVE_FUNCTION(name) next.name = (typeof(next.name))find(#name);
     NEXT_FUNCTIONS(RESOLVE_FUNCTION)
     RESOLVE_FUNCTION(siginterrupt)
     if (!is_supported)

@@ -7,7 +7,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -33,7 +32,7 @@
 
 struct next {
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are member names
-#define DECLARE_FUNCTION(name) __typeof__(name) *name;
+#define DECLARE_FUNCTION(name) typeof(name) *name;
     // NOLINTEND(bugprone-macro-parentheses)
     NEXT_FUNCTIONS(DECLARE_FUNCTION)
     int (*siginterrupt)(int, int); /* Apart, because its declaration is deprecated. */
@@ -41,7 +40,7 @@ struct next {
 };
 
 /* `free` and `malloc` are always callable; the rest only after next_resolved(). */
-extern __attribute__((visibility("hidden"))) struct next next;
+[[gnu::visibility("hidden")]] extern struct next next;
 
 void next_resolve(void);
 
@@ -55,7 +54,7 @@ static inline const struct next *next_resolved(void)
 }
 
 /* The lookup may allocate before it has found the allocator, and is served from here. */
-extern __attribute__((visibility("hidden"))) char next_early_buffer[4096];
+[[gnu::visibility("hidden")]] extern char next_early_buffer[4096];
 
 static inline bool next_owns(const void *block)
 {

@@ -26,7 +26,7 @@ static bool is_started;
 
 const struct tree *preload_tree(void)
 {
-    return is_started ? &tree : NULL;
+    return is_started ? &tree : nullptr;
 }
 
 /* Not getenv or setenv: shells define their own, which do not work before main. */
@@ -37,7 +37,7 @@ static char *find_variable(const char *name)
         if (!strncmp(*item, name, length) && (*item)[length] == '=')
             return *item + length + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void publish(const char *name, const char *text)
@@ -66,7 +66,7 @@ int preload_find_sidecar(const struct config_input *input, char **text)
 {
     struct config *config;
     struct config_error error;
-    *text = NULL;
+    *text = nullptr;
     int err = config_load(input, &config, &error);
     if (err == -ENOTSUP)
         return 0;
@@ -87,7 +87,7 @@ static bool found_tree(void)
     char *text;
     if (!preload_find_sidecar(&(struct config_input){.environment = environ}, &text) && !text)
         text = launch_agent(&(struct launch){.environment = environ});
-    char *parsed = text ? strdup(text) : NULL;
+    char *parsed = text ? strdup(text) : nullptr;
     bool is_sound = parsed && tree_parse(parsed, &tree);
     if (!is_sound) {
         log_message("%s runs without profiling", program_invocation_short_name);
@@ -151,7 +151,7 @@ static void report_if_shut_out(void)
     publish(ACCESS_REPORTED_VARIABLE, "1");
 }
 
-__attribute__((constructor)) static void start_if_preloaded(void)
+[[gnu::constructor]] static void start_if_preloaded(void)
 {
     static bool has_run;
     /* Until libc's own constructor has run, there is no environment. */

@@ -26,12 +26,12 @@ static inline bool sample_is_wanted(void)
 
 /* Fills in `scope->key`, which lasts until sample_end(). Inlined, so that the frame whose registers
  * it takes is the caller's. */
-__attribute__((always_inline)) static inline void sample_begin(struct sample_scope *scope,
-                                                               enum region_entry_kind kind)
+[[gnu::always_inline]] static inline void sample_begin(struct sample_scope *scope,
+                                                       enum region_entry_kind kind)
 {
     scope->saved_errno = errno;
     scope->was_busy = locals_enter();
-    struct thread *thread = scope->was_busy ? NULL : thread_current();
+    struct thread *thread = scope->was_busy ? nullptr : thread_current();
     scope->key = (struct ledger_key){
         .kind = kind, .thread_name = thread_name(thread), .labels = thread_labels(locals.thread)};
     if (!thread) {

@@ -40,7 +40,7 @@ static int install(int number)
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
     /* All bits, glibc's own included: cancellation must not unwind a sample. */
     memset(&action.sa_mask, 0xff, sizeof action.sa_mask);
-    return next.sigaction(number, &action, NULL);
+    return next.sigaction(number, &action, nullptr);
 }
 
 static uint64_t bit_of(int number)
@@ -102,12 +102,12 @@ static void raise_again(int number, siginfo_t *info)
 }
 
 /* A tick that is pending would absorb the signal, which does not queue, so it is taken first. */
-__attribute__((noinline)) static void leave_pending(int number, siginfo_t *info)
+[[gnu::noinline]] static void leave_pending(int number, siginfo_t *info)
 {
     uint64_t wanted = bit_of(number);
     siginfo_t later;
     bool has_later =
-        syscall(SYS_rt_sigtimedwait, &wanted, &later, &(struct timespec){0}, sizeof wanted) > 0;
+        syscall(SYS_rt_sigtimedwait, &wanted, &later, &(struct timespec){}, sizeof wanted) > 0;
     raise_again(number, info);
     if (has_later && !cpu_is_tick(&later))
         raise_again(number, &later);
@@ -121,7 +121,7 @@ static void call_host_handler(const struct sigaction *action, int number, siginf
     uint64_t bits = bits_of(&action->sa_mask) | bits_of(&context->uc_sigmask) |
                     (action->sa_flags & SA_NODEFER ? 0 : bit_of(number));
     sigset_t mask;
-    next.pthread_sigmask(SIG_SETMASK, set_of(bits, &mask), NULL);
+    next.pthread_sigmask(SIG_SETMASK, set_of(bits, &mask), nullptr);
     if (action->sa_flags & SA_SIGINFO)
         action->sa_sigaction(number, info, context);
     else
@@ -142,7 +142,7 @@ static void pass_to_host(int number, siginfo_t *info, ucontext_t *context)
     } else if (has_handler(&action)) {
         call_host_handler(&action, number, info, context);
     } else if (action.sa_handler == SIG_DFL && number != SIGURG && number != SIGWINCH) {
-        next.sigaction(number, &action, NULL);
+        next.sigaction(number, &action, nullptr);
         raise_again(number, info);
     }
 }
@@ -242,7 +242,7 @@ int signal_share_mask(int how, const sigset_t *set, sigset_t *old)
     if (set && (how == SIG_SETMASK ? ~named : how == SIG_UNBLOCK ? named : 0) & ours)
         locals.blocking_mask = 0;
     sigset_t room, real;
-    int err = next.pthread_sigmask(how, set ? set_of(applied, &room) : NULL, &real);
+    int err = next.pthread_sigmask(how, set ? set_of(applied, &room) : nullptr, &real);
     locals.blocking_mask = blocking_mask;
     if (err)
         return err;
@@ -260,7 +260,7 @@ int signal_share_mask(int how, const sigset_t *set, sigset_t *old)
 bool signal_share_is_blocked(void)
 {
     sigset_t mask;
-    return locals.blocking_mask && !signal_share_mask(SIG_BLOCK, NULL, &mask) &&
+    return locals.blocking_mask && !signal_share_mask(SIG_BLOCK, nullptr, &mask) &&
            bits_of(&mask) & bit_of(signal_share_number());
 }
 
@@ -285,7 +285,7 @@ bool signal_share_blocks_the_rest(void)
 {
     int number = signal_share_number();
     sigset_t mask;
-    return number && !next.pthread_sigmask(SIG_BLOCK, NULL, &mask) &&
+    return number && !next.pthread_sigmask(SIG_BLOCK, nullptr, &mask) &&
            !~(bits_of(&mask) | bit_of(number) | unblockable());
 }
 
@@ -317,7 +317,7 @@ void signal_share_resume(bool was_held)
 static bool handler_is_installed(int ours)
 {
     struct sigaction real;
-    return !next.sigaction(ours, NULL, &real) && real.sa_sigaction == handle;
+    return !next.sigaction(ours, nullptr, &real) && real.sa_sigaction == handle;
 }
 
 /* exec deletes the timers and drops a pending tick. */
@@ -326,7 +326,7 @@ struct signal_share_exec signal_share_before_exec(void)
     int ours = signal_share_number();
     struct signal_share_exec undo = {.was_held = !signal_share_is_blocked() || signal_share_hold()};
     undo.was_ignored = ours && host_action.sa_handler == SIG_IGN && handler_is_installed(ours) &&
-                       !next.sigaction(ours, &host_action, NULL);
+                       !next.sigaction(ours, &host_action, nullptr);
     return undo;
 }
 
@@ -351,14 +351,14 @@ bool signal_share_is_usable(void)
 
 int signal_share_start(int number)
 {
-    if (next.sigaction(number, NULL, &host_action) || install(number))
+    if (next.sigaction(number, nullptr, &host_action) || install(number))
         return -errno;
     shared = number;
     for (int other = 1; other < NSIG; other++) {
         struct sigaction action;
         if (other != number && actions_handled & bit_of(other) &&
-            !crash_action(other, NULL, &action))
-            change_other_action(other, &action, NULL);
+            !crash_action(other, nullptr, &action))
+            change_other_action(other, &action, nullptr);
     }
     return 0;
 }

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Installs the handler, which is never removed. Returns 0 or a negative errno.

@@ -28,7 +28,7 @@ static bool is_enough(const stack_t *stack)
 
 bool signal_stack_has_room(void)
 {
-    const stack_t *host = locals.thread ? &locals.thread->host_signal_stack : NULL;
+    const stack_t *host = locals.thread ? &locals.thread->host_signal_stack : nullptr;
     uintptr_t left = host ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)host->ss_sp : 0;
     return !host || left >= host->ss_size || left >= tick_size();
 }
@@ -38,7 +38,7 @@ void signal_stack_install(struct thread *thread)
     stack_t own = own_stack(thread);
     stack_t *host = &thread->host_signal_stack;
     if (!next.sigaltstack(&own, host) && is_enough(host)) {
-        next.sigaltstack(host, NULL);
+        next.sigaltstack(host, nullptr);
         /* This sends its free down the path that calls signal_stack_before_free(). */
         live_set_flag(host->ss_sp);
     }
@@ -51,7 +51,7 @@ void signal_stack_before_free(const void *block)
         return;
     int saved_errno = errno;
     stack_t own = own_stack(thread);
-    next.sigaltstack(&own, NULL);
+    next.sigaltstack(&own, nullptr);
     errno = saved_errno;
 }
 
@@ -66,9 +66,9 @@ void signal_stack_install_on_return(struct thread *thread, ucontext_t *context)
 bool signal_stack_remove(struct thread *thread)
 {
     stack_t current;
-    if (next.sigaltstack(NULL, &current) || current.ss_sp != thread->signal_stack)
+    if (next.sigaltstack(nullptr, &current) || current.ss_sp != thread->signal_stack)
         return true;
-    return !next.sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    return !next.sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, nullptr);
 }
 
 int signal_stack_change(struct thread *thread, const stack_t *wanted, stack_t *old)
@@ -89,7 +89,7 @@ int signal_stack_change(struct thread *thread, const stack_t *wanted, stack_t *o
     if (!result && wanted)
         signal_stack_install(thread);
     if (wanted)
-        next.pthread_sigmask(SIG_SETMASK, &mask, NULL);
+        next.pthread_sigmask(SIG_SETMASK, &mask, nullptr);
     if (!result && old)
         *old = previous;
     errno = saved_errno;

@@ -90,7 +90,7 @@ static bool descriptor_is_ours(void)
 
 static int make_private_part(void)
 {
-    void *part = mmap(NULL, sizeof *storage, PROT_READ | PROT_WRITE,
+    void *part = mmap(nullptr, sizeof *storage, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (part == MAP_FAILED)
         return -errno;
@@ -115,7 +115,7 @@ int storage_create(struct region *region, bool is_new_process)
     int file = make_file(size);
     if (file < 0)
         return file;
-    void *base = is_new_process ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+    void *base = is_new_process ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
                                 : region_map_unlocked(file, size);
     if (base == MAP_FAILED) {
         err = -errno;
@@ -137,14 +137,14 @@ int storage_create(struct region *region, bool is_new_process)
 void storage_publish(const struct region *region)
 {
     struct region incomplete = *region;
-    incomplete.header = NULL;
+    incomplete.header = nullptr;
     storage->region = incomplete;
     __atomic_store_n(&storage->region.header, region->header, __ATOMIC_RELEASE);
 }
 
 void storage_withdraw(void)
 {
-    __atomic_store_n(&storage->region.header, NULL, __ATOMIC_RELEASE);
+    __atomic_store_n(&storage->region.header, nullptr, __ATOMIC_RELEASE);
 }
 
 bool storage_is_ours(void)

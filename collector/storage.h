@@ -11,16 +11,16 @@ enum {
  * region and leaves its parent's alone. */
 struct storage {
     struct region region;
-    _Alignas(64) _Atomic uint32_t index[STORAGE_INDEX_SLOTS]; /* The ledger's. */
+    alignas(64) _Atomic uint32_t index[STORAGE_INDEX_SLOTS]; /* The ledger's. */
 };
 
-extern __attribute__((visibility("hidden"))) struct storage *storage;
+[[gnu::visibility("hidden")]] extern struct storage *storage;
 
 /* NULL when this process has no region. */
 static inline struct region_header *storage_header(void)
 {
     /* Acquire pairs with storage_publish(): the rest of the view is then seen too. */
-    return storage ? __atomic_load_n(&storage->region.header, __ATOMIC_ACQUIRE) : NULL;
+    return storage ? __atomic_load_n(&storage->region.header, __ATOMIC_ACQUIRE) : nullptr;
 }
 
 /* Whether there is a region and this is not a vfork child, which shares its parent's memory. */

@@ -51,10 +51,10 @@ static struct thread *take_record(void)
             return thread;
     }
     /* No guard page, so that records merge into one mapping and leave vm.max_map_count alone. */
-    struct thread *thread = mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE,
+    struct thread *thread = mmap(nullptr, sizeof *thread, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (thread == MAP_FAILED)
-        return NULL;
+        return nullptr;
     thread->next = records;
     while (!atomic_compare_exchange_weak(&records, &thread->next, thread))
         continue;
@@ -65,7 +65,7 @@ struct thread *thread_reserve(void)
 {
     struct thread *thread = take_record();
     if (thread) {
-        thread->routine = NULL;
+        thread->routine = nullptr;
         thread->label_size = 0;
         thread->timer.is_muted = false;
         thread->is_ours = locals.is_ours;
@@ -156,7 +156,7 @@ struct thread *thread_for_tick(struct thread *owner, ucontext_t *context)
     if (owner == locals.thread)
         return owner;
     if (owner->state != THREAD_FOUND || owner->id != gettid())
-        return NULL;
+        return nullptr;
     if (locals.thread || locals.has_ended || locals.is_ours) {
         /* It has a record from a hook, with a timer unless CPU sampling was off then. */
         if (locals.thread && !locals.thread->timer.exists && !locals.is_busy) {
@@ -166,12 +166,12 @@ struct thread *thread_for_tick(struct thread *owner, ucontext_t *context)
         cpu_timer_delete(owner);
         owner->wall.is_open = false;
         thread_release(owner);
-        return NULL;
+        return nullptr;
     }
     if (locals.is_busy) {
         /* It may be making its own record just now, so the choice waits for another tick. */
         cpu_timer_restart(owner);
-        return NULL;
+        return nullptr;
     }
     bind_to_caller(owner, false);
     signal_stack_install_on_return(owner, context);
@@ -195,7 +195,7 @@ static void end_thread(void *record)
     cpu_timer_delete(thread);
     wall_account_close(thread);
     locals.has_ended = true;
-    locals.thread = NULL;
+    locals.thread = nullptr;
     /* A thread that ends inside a handler is still on our stack, so its record is not reused. */
     if (signal_stack_remove(thread))
         thread_release(thread);
@@ -226,7 +226,7 @@ static bool may_be_signalled(pid_t id)
     const char *mask = strstr(text, "SigBlk:");
     if (!mask)
         return false;
-    if (!(strtoull(mask + strlen("SigBlk:"), NULL, 16) >> (signal_share_number() - 1) & 1))
+    if (!(strtoull(mask + strlen("SigBlk:"), nullptr, 16) >> (signal_share_number() - 1) & 1))
         return true;
     if (!is_engines(text))
         storage_notice(NOTICE_THREAD_BLOCKS_SIGNAL);
@@ -239,8 +239,8 @@ static void find_other_threads(void)
     if (!tasks)
         return;
     for (const struct dirent *task; (task = readdir(tasks));) {
-        pid_t id = (pid_t)strtol(task->d_name, NULL, 10);
-        struct thread *thread = NULL;
+        pid_t id = (pid_t)strtol(task->d_name, nullptr, 10);
+        struct thread *thread = nullptr;
         if (id > 0 && id != gettid() && may_be_signalled(id))
             thread = thread_reserve();
         if (thread) {
@@ -279,12 +279,12 @@ void thread_after_fork(void)
     struct thread *thread = locals.thread;
     records = thread;
     unused_head = 0;
-    host_threads = thread != NULL;
+    host_threads = thread != nullptr;
     if (!thread) {
         thread_current();
         return;
     }
-    thread->next = NULL;
+    thread->next = nullptr;
     thread->id = getpid();
     thread->wall.is_locked = false;
     wall_account_open(thread);

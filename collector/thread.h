@@ -38,7 +38,7 @@ struct thread {
     char labels[LABELS_THREAD_SIZE];
     struct walker walker;
     /* Ticks land here, so a nearly full stack or a small fiber cannot overflow. */
-    _Alignas(64) char signal_stack[THREAD_SIGNAL_STACK_SIZE];
+    alignas(64) char signal_stack[THREAD_SIGNAL_STACK_SIZE];
 };
 
 /* Returns 0 or a negative errno. Context: ordinary thread, before there is a region. */
@@ -72,8 +72,7 @@ const char *thread_name(struct thread *thread);
 /* `thread` may be NULL. Another thread's bytes may change while they are read. */
 static inline struct label_text thread_labels(const struct thread *thread)
 {
-    return thread ? (struct label_text){thread->labels, thread->label_size}
-                  : (struct label_text){0};
+    return thread ? (struct label_text){thread->labels, thread->label_size} : (struct label_text){};
 }
 
 /* Changes when any thread's name may have. */

@@ -111,14 +111,14 @@ static void *run(void *started)
     if (!is_able || !wall_visit_begin(stack_depth))
         storage_notice(NOTICE_WALL_UNREADABLE);
     sem_post(started);
-    struct pool pool = {0};
+    struct pool pool = {};
     for (uint64_t round_ns = 0; await_round(&round_ns);) {
         struct region_header *header = storage_header();
         if (header && is_able)
             visit_some(header, &pool);
     }
     free(pool.records);
-    return NULL;
+    return nullptr;
 }
 
 void wall_start(void)
@@ -144,7 +144,7 @@ void wall_start(void)
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
         while (sem_wait(&started))
             continue;
-        pthread_setcancelstate(state, NULL);
+        pthread_setcancelstate(state, nullptr);
         running_in = getpid();
         header->abilities |= REGION_HAS_WALL_SAMPLER;
     }
@@ -159,8 +159,8 @@ bool wall_stop(void)
     int state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
     sem_post(&stopping);
-    pthread_join(sampler, NULL);
-    pthread_setcancelstate(state, NULL);
+    pthread_join(sampler, nullptr);
+    pthread_setcancelstate(state, nullptr);
     return true;
 }
 

@@ -164,7 +164,7 @@ void wall_account_close(struct thread *thread)
         return;
     /* A real-time thread that only yielded would keep the sampler from finishing. */
     while (atomic_exchange(&account->is_locked, true))
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS / 20}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS / 20}, nullptr);
     wall_account_set_name(account, thread_name(thread));
     settle(thread, false);
     wall_account_drop(account);
@@ -173,7 +173,7 @@ void wall_account_close(struct thread *thread)
 
 void wall_account_close_others(const struct thread *kept)
 {
-    for (struct thread *thread = is_enabled ? thread_first() : NULL; thread;
+    for (struct thread *thread = is_enabled ? thread_first() : nullptr; thread;
          thread = thread->next) {
         if (thread == kept || thread->id != kept->id ||
             !atomic_exchange(&thread->wall.is_open, false))
@@ -189,7 +189,7 @@ void wall_account_close_others(const struct thread *kept)
 
 bool wall_account_exists(pid_t id)
 {
-    struct thread *thread = is_enabled ? thread_first() : NULL;
+    struct thread *thread = is_enabled ? thread_first() : nullptr;
     while (thread && !(thread->wall.is_open && thread->id == id))
         thread = thread->next;
     return thread;
@@ -197,7 +197,7 @@ bool wall_account_exists(pid_t id)
 
 void wall_account_settle_all(bool discards)
 {
-    for (struct thread *thread = is_enabled ? thread_first() : NULL; thread;
+    for (struct thread *thread = is_enabled ? thread_first() : nullptr; thread;
          thread = thread->next) {
         /* One that is being visited is up to date. */
         if (atomic_exchange(&thread->wall.is_locked, true))

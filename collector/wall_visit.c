@@ -49,7 +49,7 @@ static const char *call_name(long number)
     case -1:
         return "none"; /* A page fault, or stopped. */
     default:
-        return NULL;
+        return nullptr;
     }
 }
 
@@ -95,7 +95,7 @@ static void set_run_delay_aside(struct thread *thread)
     if (!read_task_file(thread, "schedstat", text, sizeof text))
         return;
     (void)strtoull(text, &rest, 10);
-    uint64_t run_delay_ns = strtoull(rest, NULL, 10);
+    uint64_t run_delay_ns = strtoull(rest, nullptr, 10);
     if (run_delay_ns > account->run_delay_ns) {
         account->waiting_ns -= (int64_t)(run_delay_ns - account->run_delay_ns);
         account->runnable_ns += run_delay_ns - account->run_delay_ns;
@@ -110,10 +110,8 @@ struct position {
     struct stack stack;
 };
 
-static int walk_under_loader_lock(struct dl_phdr_info *info, size_t size, void *context)
+static int walk_under_loader_lock(struct dl_phdr_info *, size_t, void *context)
 {
-    (void)info;
-    (void)size;
     struct position *position = context;
     position->stack = blocked_walk(&walker, position->sp, position->pc);
     return 1;
@@ -193,7 +191,7 @@ enum region_counter wall_visit(struct thread *thread)
     return is_readable ? COUNTER_THREADS_SAMPLED : COUNTER_THREADS_FAILED;
 }
 
-static __attribute__((tls_model("initial-exec"))) _Thread_local bool holds_walking;
+[[gnu::tls_model("initial-exec")]] static thread_local bool holds_walking;
 
 void wall_visit_before_fork(void)
 {

@@ -66,7 +66,7 @@ static int make_absolute(const struct assignment *assignment, char **path)
     while (relative[0] == '.' && (!relative[1] || relative[1] == '/'))
         relative += 1 + strspn(relative + 1, "/");
 
-    char *folder = getcwd(NULL, 0);
+    char *folder = getcwd(nullptr, 0);
     if (!folder)
         return refuse_value(assignment, *path, "is relative, and the working directory is unknown");
     struct text absolute = {.size = strlen(folder) + strlen(relative) + 2};
@@ -138,7 +138,7 @@ static int add_to_list(const struct assignment *assignment, char **item)
         return assign_out_of_memory(assignment->error);
     list->items = items;
     items[list->count++] = *item;
-    *item = NULL;
+    *item = nullptr;
     mark_set(assignment);
     return 0;
 }
@@ -165,7 +165,7 @@ static int add_to_map(const struct assignment *assignment, struct config_pair *p
         return assign_out_of_memory(assignment->error);
     map->pairs = pairs;
     pairs[map->count++] = *pair;
-    *pair = (struct config_pair){0};
+    *pair = (struct config_pair){};
     mark_set(assignment);
     return 0;
 }
@@ -262,7 +262,7 @@ void config_list_clear(struct config_list *list)
     for (size_t index = 0; index < list->count; index++)
         free(list->items[index]);
     free(list->items);
-    *list = (struct config_list){0};
+    *list = (struct config_list){};
 }
 
 void config_map_clear(struct config_map *map)
@@ -272,7 +272,7 @@ void config_map_clear(struct config_map *map)
         free(map->pairs[index].value);
     }
     free(map->pairs);
-    *map = (struct config_map){0};
+    *map = (struct config_map){};
 }
 
 void assign_clear(struct config *config, const struct setting *setting)
@@ -284,7 +284,7 @@ void assign_clear(struct config *config, const struct setting *setting)
         break;
     case SHAPE_TEXT:
         free(*(char **)field);
-        *(char **)field = NULL;
+        *(char **)field = nullptr;
         break;
     case SHAPE_LIST:
         config_list_clear(field);

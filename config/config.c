@@ -33,7 +33,7 @@ static void fill_gaps(struct config *config, struct config *weaker)
                sizes[setting->type->shape]);
         config->sources[index] = weaker->sources[index];
     }
-    *weaker = (struct config){0};
+    *weaker = (struct config){};
 }
 
 static int assign_default(struct config *config, const struct setting *setting, const char *value,
@@ -74,7 +74,7 @@ static const char *server_conflict(const struct config_server *server)
         return "a username cannot hold a colon";
     if (server->key_file && !server->cert_file)
         return "key_file needs cert_file";
-    return NULL;
+    return nullptr;
 }
 
 static int check_server(const char *name, const struct config_server *server,
@@ -114,7 +114,7 @@ static int load(struct config *config, const struct config_input *input, struct 
     if (err)
         return err;
 
-    struct config weaker = {0};
+    struct config weaker = {};
     err = sources_read_environment(&weaker, input->environment, error);
     fill_gaps(config, &weaker);
     if (!err && config->file && !input->read_file) {

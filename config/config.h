@@ -4,7 +4,6 @@
  * Context: ordinary thread. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -45,7 +45,7 @@ static const char *read_all(int fd, struct file *file)
         ssize_t count = TEMP_FAILURE_RETRY(
             read(fd, file->data + file->size, DOCUMENT_MAX_BYTES + 1 - file->size));
         if (count <= 0)
-            return count ? strerrordesc_np(errno) : NULL;
+            return count ? strerrordesc_np(errno) : nullptr;
         file->size += (size_t)count;
     }
     return "it is larger than the limit of 1 MiB";
@@ -191,7 +191,7 @@ int document_load(const char *path, yaml_document_t *out, struct config_error *e
         return assign_out_of_memory(error);
     int err = read_file(&file);
     if (!err)
-        err = parse(&file, NULL);
+        err = parse(&file, nullptr);
     if (!err)
         err = parse(&file, out);
     free(file.data);

@@ -34,7 +34,7 @@ static void add_string(struct text *out, const char *string, bool hide, bool hid
 {
     if (!string)
         return;
-    const char *at = hide_user ? strrchr(string, '@') : NULL;
+    const char *at = hide_user ? strrchr(string, '@') : nullptr;
     if (at)
         text_add(out, "%.*s://(hidden)%s", (int)strcspn(string, ":"), string, at);
     else
@@ -69,7 +69,7 @@ static void add_setting(struct text *out, const struct config *config,
 /* The caller frees the result, which is NULL without memory. */
 static char *format_setting(const struct config *config, const struct setting *setting)
 {
-    struct text measure = {0};
+    struct text measure = {};
     add_setting(&measure, config, setting);
     struct text text = {.data = calloc(measure.length + 1, 1), .size = measure.length + 1};
     if (text.data)

@@ -29,7 +29,7 @@ const struct setting *name_find(const char *name, size_t length, enum config_sou
 {
     size_t start = strlen(prefix(source));
     if (length < start || strncmp(name, prefix(source), start))
-        return NULL;
+        return nullptr;
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
         const char *key = setting->key;
         size_t index = start;
@@ -38,7 +38,7 @@ const struct setting *name_find(const char *name, size_t length, enum config_sou
         if (index == length && !*key)
             return setting;
     }
-    return NULL;
+    return nullptr;
 }
 
 int name_quotable_length(const char *name)
@@ -81,7 +81,7 @@ static const struct setting *nearest(const char *name, size_t length)
 {
     const char *tail = last_part(name, length);
     size_t tail_length = length - (size_t)(tail - name), least = length / 2 + 1;
-    const struct setting *best = NULL;
+    const struct setting *best = nullptr;
     for (const struct setting *setting = settings; setting < settings + setting_count; setting++) {
         size_t distance = edit_distance(name, length, setting->key);
         /* The right word in the wrong section, as bad indentation leaves it. */
@@ -120,7 +120,7 @@ char *config_flag_for(const char *setting)
 {
     char *flag;
     if (asprintf(&flag, "--%s", setting) < 0)
-        return NULL;
+        return nullptr;
     for (char *at = flag; *at && *at != '='; at++) {
         if (*at == '.' || *at == '_')
             *at = '-';

@@ -34,11 +34,13 @@ static void describe_quantity(const struct setting *setting, struct text *out)
     format_quantity(setting, setting->max, out);
 }
 
-#define QUANTITY_TYPE(name, which)                                                   \
-    {                                                                                \
-        .shape = SHAPE_NUMBER, .placeholder = (name), .describe = describe_quantity, \
-        .parse = parse_quantity, .format = format_quantity, .quantity = (which)      \
-    }
+#define QUANTITY_TYPE(name, which)  \
+    {.shape = SHAPE_NUMBER,         \
+     .placeholder = (name),         \
+     .describe = describe_quantity, \
+     .parse = parse_quantity,       \
+     .format = format_quantity,     \
+     .quantity = (which)}
 
 const struct setting_type setting_number = QUANTITY_TYPE("NUMBER", QUANTITY_COUNT);
 const struct setting_type setting_rate = QUANTITY_TYPE("HZ", QUANTITY_RATE);
@@ -74,9 +76,8 @@ const struct setting_type setting_choice = {
     .format = format_choice,
 };
 
-static bool parse_switch(const struct setting *setting, const char *text, uint64_t *out)
+static bool parse_switch(const struct setting *, const char *text, uint64_t *out)
 {
-    (void)setting;
     static const char *const words[] = {"off", "on", "false", "true", "no", "yes", "0", "1"};
     for (size_t index = 0; index < ARRAY_LENGTH(words); index++) {
         *out = index % 2;
@@ -86,15 +87,13 @@ static bool parse_switch(const struct setting *setting, const char *text, uint64
     return false;
 }
 
-static void format_switch(const struct setting *setting, uint64_t value, struct text *out)
+static void format_switch(const struct setting *, uint64_t value, struct text *out)
 {
-    (void)setting;
     text_add(out, "%s", value ? "on" : "off");
 }
 
-static void describe_switch(const struct setting *setting, struct text *out)
+static void describe_switch(const struct setting *, struct text *out)
 {
-    (void)setting;
     text_add(out, "on or off");
 }
 
@@ -133,9 +132,8 @@ static bool parse_offset(const char *text, char sign, uint64_t *out)
            (*text == sign && quantity_parse(QUANTITY_COUNT, text + 1, out) && *out < NSIG);
 }
 
-static bool parse_signal(const struct setting *setting, const char *text, uint64_t *out)
+static bool parse_signal(const struct setting *, const char *text, uint64_t *out)
 {
-    (void)setting;
     uint64_t first = (uint64_t)SIGRTMIN, last = (uint64_t)SIGRTMAX, offset;
     if (!quantity_parse(QUANTITY_COUNT, text, out))
         *out = 0;
@@ -154,9 +152,8 @@ static bool parse_signal(const struct setting *setting, const char *text, uint64
     return *out >= first && *out <= last;
 }
 
-static void format_signal(const struct setting *setting, uint64_t value, struct text *out)
+static void format_signal(const struct setting *, uint64_t value, struct text *out)
 {
-    (void)setting;
     for (size_t index = 0; index < ARRAY_LENGTH(usable_signals); index++) {
         if (value == usable_signals[index].number) {
             text_add(out, "SIG%s", usable_signals[index].name);
@@ -166,9 +163,8 @@ static void format_signal(const struct setting *setting, uint64_t value, struct 
     quantity_format(QUANTITY_COUNT, value, out);
 }
 
-static void describe_signal(const struct setting *setting, struct text *out)
+static void describe_signal(const struct setting *, struct text *out)
 {
-    (void)setting;
     text_add(out, "the name or number of ");
     for (size_t index = 0; index < ARRAY_LENGTH(usable_signals); index++)
         text_add(out, "SIG%s, ", usable_signals[index].name);

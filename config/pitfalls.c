@@ -1,6 +1,5 @@
 #include "config/pitfalls.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -21,7 +20,7 @@ const char *pitfall_find_invisible(const unsigned char *text, size_t size, size_
             return invisible[index][1];
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* YAML reads an unquoted `!sh` as a tag on an empty value, which would be dropped unseen. */
@@ -55,7 +54,7 @@ static void check_scalar(const yaml_event_t *event, size_t depth, struct text *p
     yaml_scalar_style_t style = event->data.scalar.style;
     bool is_plain = style == YAML_PLAIN_SCALAR_STYLE;
     bool is_block = style == YAML_LITERAL_SCALAR_STYLE || style == YAML_FOLDED_SCALAR_STYLE;
-    const char *invisible = is_plain ? pitfall_find_invisible(value, length, &offset) : NULL;
+    const char *invisible = is_plain ? pitfall_find_invisible(value, length, &offset) : nullptr;
 
     if (memchr(value, '\0', length))
         text_add(problem, "a value holds a NUL character");

@@ -1,11 +1,12 @@
 #include "config/quantity.h"
 
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <string.h>
 
 #include "base/clock.h"
 
-#define SECONDS(count) ((count)*NS_PER_SECOND)
+#define SECONDS(count) ((count) * NS_PER_SECOND)
 
 enum {
     MAX_FRACTION_DIGITS = 18
@@ -18,8 +19,8 @@ struct unit {
 
 /* The largest first. Each list ends with a factor of 0. */
 static const struct unit *const units[] = {
-    [QUANTITY_COUNT] = (const struct unit[]){{1, {""}}, {0}},
-    [QUANTITY_RATE] = (const struct unit[]){{1, {"", "Hz"}}, {1000, {"kHz"}}, {0}},
+    [QUANTITY_COUNT] = (const struct unit[]){{1, {""}}, {}},
+    [QUANTITY_RATE] = (const struct unit[]){{1, {"", "Hz"}}, {1000, {"kHz"}}, {}},
     [QUANTITY_SIZE] =
         (const struct unit[]){
             {UINT64_C(1) << 40, {"TiB", "Ti", "T"}},
@@ -31,7 +32,7 @@ static const struct unit *const units[] = {
             {1 << 10, {"KiB", "Ki", "k"}},
             {1000, {"kB"}},
             {1, {"", "B", "byte", "bytes"}},
-            {0},
+            {},
         },
     [QUANTITY_DURATION] =
         (const struct unit[]){
@@ -42,7 +43,7 @@ static const struct unit *const units[] = {
             {NS_PER_MS, {"ms", "msec"}},
             {1000, {"us", "µs", "usec"}},
             {1, {"ns"}},
-            {0},
+            {},
         },
 };
 
@@ -61,7 +62,7 @@ static bool read_digits(const char **text, size_t count, uint64_t *out)
 {
     for (*out = 0; count; count--) {
         uint64_t digit = (uint64_t)(*(*text)++ - '0');
-        if (__builtin_mul_overflow(*out, 10, out) || __builtin_add_overflow(*out, digit, out))
+        if (ckd_mul(out, *out, 10) || ckd_add(out, *out, digit))
             return false;
     }
     return true;
@@ -110,7 +111,7 @@ bool quantity_parse(enum quantity quantity, const char *text, uint64_t *out)
     do {
         uint64_t term, factor;
         if (!read_term(quantity, &text, &term, &factor) || factor >= previous_factor ||
-            __builtin_add_overflow(*out, term, out))
+            ckd_add(out, *out, term))
             return false;
         previous_factor = factor;
     } while (*text && quantity == QUANTITY_DURATION);

@@ -1,7 +1,6 @@
 /* quantity.h: numbers with units, as people type them: 100Hz, 1m30s, 1.5 MiB. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "config/text.h"

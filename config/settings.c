@@ -4,8 +4,8 @@
 #include "base/clock.h"
 
 #define FIELD(name) .offset = offsetof(struct config, name)
-#define WEEK_NS (NS_PER_SECOND * 3600 * 24 * 7)
-#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+static constexpr uint64_t WEEK_NS = NS_PER_SECOND * 3600 * 24 * 7;
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, nullptr})
 
 // clang-format off
 // NOLINTBEGIN(bugprone-macro-parentheses): `server` is the name of a member.
@@ -136,4 +136,4 @@ const struct setting settings[] = {
 
 const size_t setting_count = ARRAY_LENGTH(settings);
 
-_Static_assert(ARRAY_LENGTH(settings) <= CONFIG_MAX_SETTINGS, "raise CONFIG_MAX_SETTINGS");
+static_assert(ARRAY_LENGTH(settings) <= CONFIG_MAX_SETTINGS, "raise CONFIG_MAX_SETTINGS");

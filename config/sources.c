@@ -56,7 +56,7 @@ static bool is_link_variable(const char *variable, size_t name_length)
 {
     static const char *const marks[] = {
         (NAME_PREFIX "PORT"), "_SERVICE_HOST=", "_SERVICE_PORT", "_PORT=tcp:", "_PORT=udp:",
-        "_PORT=sctp:",        "_NAME=/",        "_ENV_",         NULL,
+        "_PORT=sctp:",        "_NAME=/",        "_ENV_",         nullptr,
     };
     for (const char *const *mark = marks; *mark; mark++) {
         const char *found = strstr(variable, *mark);

@@ -9,7 +9,7 @@
 
 #include "config/text.h"
 
-#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 /* The value of the first of `names` that has one, or NULL. */
 static const char *find(char *const *environment, const char *const *names)
@@ -22,7 +22,7 @@ static const char *find(char *const *environment, const char *const *names)
                 return *variable + length + 1;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool copy(char **field, const char *value)

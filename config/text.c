@@ -9,7 +9,7 @@ void text_add(struct text *text, const char *format, ...)
     size_t room = text->length < text->size ? text->size - text->length : 0;
     va_list arguments;
     va_start(arguments, format);
-    int added = vsnprintf(room ? text->data + text->length : NULL, room, format, arguments);
+    int added = vsnprintf(room ? text->data + text->length : nullptr, room, format, arguments);
     va_end(arguments);
     if (added > 0)
         text->length += (size_t)added;
@@ -50,7 +50,7 @@ char *text_format(const char *format, ...)
     char *text;
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return length < 0 ? NULL : text;
+    return length < 0 ? nullptr : text;
 }
 
 void text_restrict(char *text, const char *allowed)

@@ -1,7 +1,6 @@
 /* text.h: builds, compares and trims strings, whatever the host's locale. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -19,9 +18,9 @@ struct text {
 };
 
 /* An empty text that lives until the end of the enclosing block. */
-#define TEXT_BUFFER(capacity) (&(struct text){.data = (char[capacity]){0}, .size = (capacity)})
+#define TEXT_BUFFER(capacity) (&(struct text){.data = (char[capacity]){}, .size = (capacity)})
 
-__attribute__((format(printf, 2, 3))) void text_add(struct text *text, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void text_add(struct text *text, const char *format, ...);
 void text_add_char(struct text *text, char character);
 
 /* Whether the `length` bytes at `text` are `word`, in any case. */
@@ -31,7 +30,7 @@ bool text_is_word(const char *text, size_t length, const char *word);
 size_t text_trimmed_length(const char *text, const char *characters);
 
 /* A malloc'ed string, or NULL. */
-__attribute__((format(printf, 1, 2))) char *text_format(const char *format, ...);
+[[gnu::format(printf, 1, 2)]] char *text_format(const char *format, ...);
 
 /* Overwrites each byte that is not among `allowed` with '_'. */
 void text_restrict(char *text, const char *allowed);

@@ -85,9 +85,8 @@ static bool accepts_url(const char *text)
     return port && port <= UINT16_MAX;
 }
 
-static void describe_url(const struct setting *setting, struct text *out)
+static void describe_url(const struct setting *, struct text *out)
 {
-    (void)setting;
     text_add(out, "http(s)://HOST[:PORT][/PATH], of at most %d bytes", MAX_URL);
 }
 
@@ -109,9 +108,8 @@ static bool accepts_address(const char *text)
            (is_bracketed || strspn(text, TEXT_LETTERS TEXT_DIGITS ".-_") >= host_length);
 }
 
-static void describe_address(const struct setting *setting, struct text *out)
+static void describe_address(const struct setting *, struct text *out)
 {
-    (void)setting;
     text_add(out, "PORT, HOST:PORT or [IPV6]:PORT");
 }
 

@@ -103,7 +103,7 @@ static int collect(struct reader *reader, const yaml_node_t *mapping, size_t dep
         return fail(reader, mapping, "aliases form a loop or expand to more than 10,000 keys");
     int err = check_keys(reader, mapping);
 
-    const yaml_node_t *merged = NULL;
+    const yaml_node_t *merged = nullptr;
     for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
          !err && pair < mapping->data.mapping.pairs.top; pair++) {
         struct entry entry = {node_at(reader, pair->key), node_at(reader, pair->value)};
@@ -150,7 +150,7 @@ static int read_items(struct reader *reader, const struct setting *setting,
 static int read_pairs(struct reader *reader, const struct setting *setting,
                       const yaml_node_t *mapping, struct text *place)
 {
-    struct entries entries = {0};
+    struct entries entries = {};
     int err = collect(reader, mapping, 0, &entries);
     for (size_t index = 0; !err && index < entries.count; index++) {
         struct entry entry = entries.items[index];
@@ -193,7 +193,7 @@ static const struct setting *first_in_section(const char *section)
         if (!strncmp(setting->key, section, length) && setting->key[length] == '.')
             return setting;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int fail_unknown(struct reader *reader, struct text *name, struct entry entry)
@@ -239,7 +239,7 @@ static int read_entry(struct reader *reader, const char *section, struct entry e
 
 static int read_section(struct reader *reader, const char *section, const yaml_node_t *mapping)
 {
-    struct entries entries = {0};
+    struct entries entries = {};
     int err = collect(reader, mapping, 0, &entries);
     for (size_t index = 0; !err && index < entries.count; index++)
         err = read_entry(reader, section, entries.items[index]);

@@ -50,7 +50,7 @@ static void export(const struct builder_tools *tools, struct job *job)
     for (size_t index = 0; index < tools->labels.count; index++)
         add_label(&series.labels, tools->labels.pairs[index].key, tools->labels.pairs[index].value);
     exporter_submit(tools->exporter, &series, job->kind, job->profile);
-    job->profile = NULL;
+    job->profile = nullptr;
 }
 
 static void do_job(const struct builder_tools *tools, struct job *job)
@@ -90,7 +90,7 @@ static void *run(void *context)
         eventfd_write(builder->wake, 1);
     }
     pthread_mutex_unlock(&builder->lock);
-    return NULL;
+    return nullptr;
 }
 
 int builder_start(const struct builder_tools *tools, int wake, struct builder **out)
@@ -125,7 +125,7 @@ void builder_stop(struct builder *builder)
     builder->is_stopping = true;
     pthread_cond_broadcast(&builder->changed);
     pthread_mutex_unlock(&builder->lock);
-    pthread_join(builder->thread, NULL);
+    pthread_join(builder->thread, nullptr);
     free(builder);
 }
 
@@ -147,7 +147,7 @@ void builder_submit(struct builder *builder, struct job *job)
 struct job *builder_take_finished(struct builder *builder, bool waits)
 {
     if (!builder->job_count)
-        return NULL;
+        return nullptr;
     pthread_mutex_lock(&builder->lock);
     while (waits && STAILQ_EMPTY(&builder->finished))
         pthread_cond_wait(&builder->changed, &builder->lock);

@@ -9,7 +9,7 @@
 #include "exporter/exporter.h"
 
 /* How long a flush waits for the servers. */
-#define BUILDER_FLUSH_NS (3 * NS_PER_SECOND)
+static constexpr uint64_t BUILDER_FLUSH_NS = 3 * NS_PER_SECOND;
 
 struct builder;
 

@@ -11,7 +11,7 @@
 #include "collector/protocol/frame.h"
 #include "collector/protocol/message.h"
 
-#define PATIENCE_NS (30 * NS_PER_SECOND)
+static constexpr uint64_t PATIENCE_NS = 30 * NS_PER_SECOND;
 
 /* `identity` comes first and is the key. A perf map grows, so it is found by its inode alone. */
 struct catalog_file {
@@ -58,7 +58,7 @@ static int compare_modules(const void *left_module, const void *right_module)
 static void *find(const void *key, void *const *tree, int (*compare)(const void *, const void *))
 {
     void **node = tfind(key, tree, compare);
-    return node ? *node : NULL;
+    return node ? *node : nullptr;
 }
 
 int catalog_create(size_t max_files, struct catalog **out)
@@ -82,7 +82,7 @@ bool catalog_add_file(struct catalog *catalog, int descriptor)
     }
     struct region_file_identity identity = message_file_identity(&status, false);
     struct catalog_file *file = find(&identity, &catalog->file_tree, compare_files);
-    bool is_known = file != NULL;
+    bool is_known = file != nullptr;
     if (!is_known && catalog->file_count < catalog->max_files && (file = malloc(sizeof *file))) {
         *file = (struct catalog_file){identity, descriptor, .next = catalog->files};
         if (tsearch(file, &catalog->file_tree, compare_files)) {
@@ -91,14 +91,14 @@ bool catalog_add_file(struct catalog *catalog, int descriptor)
             catalog->file_count++;
         } else {
             free(file);
-            file = NULL;
+            file = nullptr;
         }
     }
     if (file)
         file->unused_since_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
     if (!file || is_known)
         close(descriptor);
-    return file != NULL;
+    return file != nullptr;
 }
 
 bool catalog_lacks_file(struct catalog *catalog, uint32_t number)
@@ -122,14 +122,14 @@ static struct catalog_module *add_module(struct catalog *catalog, const struct c
     while (number < FRAME_MARKER && catalog->modules[number])
         number++;
     catalog->first_free_number = number;
-    struct catalog_module *module = number < FRAME_MARKER ? malloc(sizeof *module) : NULL;
+    struct catalog_module *module = number < FRAME_MARKER ? malloc(sizeof *module) : nullptr;
     if (!module)
-        return NULL;
+        return nullptr;
     memcpy(module, key, sizeof *module);
     module->number = number;
     if (!tsearch(module, &catalog->module_tree, compare_modules)) {
         free(module);
-        return NULL;
+        return nullptr;
     }
     catalog->modules[number] = module;
     if (number >= catalog->number_limit)
@@ -147,7 +147,7 @@ uint32_t catalog_acquire(struct catalog *catalog, const struct region_module *re
     if (key.record.build_id_size > sizeof key.record.build_id)
         key.record.build_id_size = 0;
     if (!key.record.has_file)
-        key.record.file = (struct region_file_identity){0};
+        key.record.file = (struct region_file_identity){};
 
     struct catalog_module *module = find(&key, &catalog->module_tree, compare_modules);
     if (!module && !(module = add_module(catalog, &key)))
@@ -171,15 +171,15 @@ void catalog_release(struct catalog *catalog, uint32_t number)
 
 struct catalog_module *catalog_module(const struct catalog *catalog, uint32_t number)
 {
-    return number < FRAME_MARKER ? catalog->modules[number] : NULL;
+    return number < FRAME_MARKER ? catalog->modules[number] : nullptr;
 }
 
 static void close_symbols(struct catalog_module *module)
 {
     symbols_close(module->symbols);
-    module->symbols = NULL;
+    module->symbols = nullptr;
     jit_map_destroy(module->jit);
-    module->jit = NULL;
+    module->jit = nullptr;
 }
 
 void catalog_close_symbols(struct catalog *catalog)
@@ -201,7 +201,7 @@ static void sweep_modules(struct catalog *catalog, uint64_t unused_before_ns)
             module->file->users--;
         tdelete(module, &catalog->module_tree, compare_modules);
         free(module);
-        catalog->modules[number] = NULL;
+        catalog->modules[number] = nullptr;
         if (number < catalog->first_free_number)
             catalog->first_free_number = number;
     }

@@ -150,7 +150,7 @@ static bool proc_shows_our_namespace(void)
 {
     char number[16] = "";
     return readlink("/proc/self", number, sizeof number - 1) > 0 &&
-           strtol(number, NULL, 10) == getpid();
+           strtol(number, nullptr, 10) == getpid();
 }
 
 static bool read_status(const struct client *client, struct status *status)

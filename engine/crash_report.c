@@ -14,7 +14,7 @@ void crash_report_begin(struct engine *engine, struct client *client)
 {
     struct region_crash *crash = &client_header(client)->crash;
     int number = atomic_exchange(&crash->signal, 0);
-    const char *name = number ? sigabbrev_np(number) : NULL;
+    const char *name = number ? sigabbrev_np(number) : nullptr;
     /* A core dump can take long, but a handler that ends the process does so soon. */
     bool is_recent = clock_ns(CLOCK_REALTIME) - crash->at_ns < REGION_CRASH_SECONDS * NS_PER_SECOND;
     if (!name || (!is_recent && !crash->is_fatal) || engine->crash_reports++ >= MAX_REPORTS)
@@ -22,7 +22,8 @@ void crash_report_begin(struct engine *engine, struct client *client)
 
     struct sums sums = engine_new_sums(engine);
     reader_add_crash(&client->reader, &sums);
-    struct job *job = sums_count(&sums) ? job_create(JOB_CRASH, PROFILE_HEAP, &sums, NULL) : NULL;
+    struct job *job =
+        sums_count(&sums) ? job_create(JOB_CRASH, PROFILE_HEAP, &sums, nullptr) : nullptr;
     if (job) {
         const struct sample_labels *labels = sums_get(&job->sums, 0).labels;
         job_comment(job, "%s (pid %d) took SIG%s in thread \"%s\":", labels->program, labels->pid,

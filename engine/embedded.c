@@ -17,7 +17,7 @@
 #include "exporter/libcurl.h"
 #include "exporter/scrape.h"
 
-#define STOP_DEADLINE_NS (6 * NS_PER_SECOND)
+static constexpr uint64_t STOP_DEADLINE_NS = 6 * NS_PER_SECOND;
 
 struct home {
     struct config *config;
@@ -66,14 +66,14 @@ static int create_engine(struct home *home, struct engine **engine)
 static void *run(void *context)
 {
     struct home *home = context;
-    struct engine *engine = NULL;
+    struct engine *engine = nullptr;
     pthread_setname_np(pthread_self(), EMBEDDED_THREAD_NAME);
     home->error = create_engine(home, &engine);
     sem_post(&home->started);
     while (engine && !home->is_stopping)
-        engine_step(engine, NULL, 0);
+        engine_step(engine, nullptr, 0);
     engine_destroy(engine);
-    return NULL;
+    return nullptr;
 }
 
 /* The host's threads cannot reach the engine's descriptors, but they can connect to its socket. */
@@ -97,11 +97,11 @@ static void free_home(struct home *home)
 static void stop(void)
 {
     struct home *home = current;
-    current = NULL;
+    current = nullptr;
     home->is_stopping = true;
     wake(home);
     struct timespec deadline = timespec_from_ns(clock_ns(CLOCK_MONOTONIC) + STOP_DEADLINE_NS);
-    if (pthread_clockjoin_np(home->thread, NULL, CLOCK_MONOTONIC, &deadline))
+    if (pthread_clockjoin_np(home->thread, nullptr, CLOCK_MONOTONIC, &deadline))
         pthread_detach(home->thread); /* It keeps what it is using. */
     else
         stopped = home;
@@ -125,7 +125,7 @@ static int start_thread(struct home *home)
     while (sem_wait(&home->started))
         continue;
     if (home->error)
-        pthread_join(home->thread, NULL);
+        pthread_join(home->thread, nullptr);
     return home->error;
 }
 
@@ -166,7 +166,7 @@ static int open_home(struct home *home, const char *program, char **tree_text)
 static struct home *take_stopped(void)
 {
     struct home *home = stopped;
-    stopped = NULL;
+    stopped = nullptr;
     return home;
 }
 
@@ -193,5 +193,5 @@ static int restart(const char *program, char **tree_text)
     return home ? open_home(home, program, tree_text) : -ETIMEDOUT;
 }
 
-__attribute__((visibility("default"))) const struct embedded_engine profcast_embedded_engine = {
+[[gnu::visibility("default")]] const struct embedded_engine profcast_embedded_engine = {
     .version = REGION_VERSION, .start = start, .restart = restart, .stop = stop};

@@ -14,9 +14,9 @@
 #include "engine/taps.h"
 #include "engine/window.h"
 
-#define FAST_BEAT_NS (50 * NS_PER_MS)
+static constexpr uint64_t FAST_BEAT_NS = 50 * NS_PER_MS;
 #define SLOW_BEAT_NS NS_PER_SECOND
-#define EMPTY_SERVICE_PATIENCE_NS (300 * NS_PER_SECOND)
+static constexpr uint64_t EMPTY_SERVICE_PATIENCE_NS = 300 * NS_PER_SECOND;
 
 enum {
     AGENT_SUMS_MEMORY = 64 << 20,
@@ -233,7 +233,7 @@ void engine_step(struct engine *engine, struct pollfd *watched, size_t watched_c
     for (size_t index = 0; index < watched_count; index++)
         items[OWN_COUNT + index] = (struct pollfd){watched[index].fd, watched[index].events, 0};
     struct timespec timeout = timespec_from_ns(engine->idle_for_ns);
-    ppoll(items, OWN_COUNT + watched_count, &timeout, NULL);
+    ppoll(items, OWN_COUNT + watched_count, &timeout, nullptr);
     for (size_t index = 0; index < watched_count; index++)
         watched[index].revents = items[OWN_COUNT + index].revents;
 
@@ -243,7 +243,7 @@ void engine_step(struct engine *engine, struct pollfd *watched, size_t watched_c
     if (items[DEATHS].revents)
         roster_take_deaths(engine);
     if (items[WAKE].revents) {
-        eventfd_read(engine->wake, &(eventfd_t){0});
+        eventfd_read(engine->wake, &(eventfd_t){});
         take_finished_jobs(engine, false);
     }
     engine->idle_for_ns = do_timed_work(engine);
@@ -281,7 +281,7 @@ int engine_reconfigure(struct engine *engine, const struct config *config)
 {
     struct builder_tools old = engine->tools;
     struct builder_tools fresh = old;
-    fresh.exporter = NULL;
+    fresh.exporter = nullptr;
     int err = symbols_create(config, false, &fresh.symbols);
     if (err) {
         log_message("cannot take on new settings: %s", strerror(-err));

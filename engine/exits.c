@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 /* After this, the pid may be another process's. */
-#define RECORD_LIFE_NS (5 * NS_PER_SECOND)
+static constexpr uint64_t RECORD_LIFE_NS = 5 * NS_PER_SECOND;
 
 void exits_note(struct exits *exits, const struct client *client)
 {

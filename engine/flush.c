@@ -10,7 +10,7 @@
 static void wake_waiters(_Atomic uint32_t *word, uint32_t value)
 {
     *word = value;
-    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }
 
 bool flush_begin(struct engine *engine, struct client *client)
@@ -21,7 +21,8 @@ bool flush_begin(struct engine *engine, struct client *client)
         return false;
     /* Also for one that has to wait its turn, which would otherwise take us for stopped. */
     wake_waiters(&header->flushes_begun, request);
-    struct job *job = client->is_flushing ? NULL : job_create(JOB_FLUSH, PROFILE_CPU, NULL, NULL);
+    struct job *job =
+        client->is_flushing ? nullptr : job_create(JOB_FLUSH, PROFILE_CPU, nullptr, nullptr);
     if (!job)
         return false;
     job->requester = client->id;

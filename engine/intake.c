@@ -24,7 +24,7 @@ enum {
     MAX_SERIES_SIZE = 32 * 1024,
 };
 
-#define SILENCE_LIMIT_NS (10 * NS_PER_SECOND)
+static constexpr uint64_t SILENCE_LIMIT_NS = 10 * NS_PER_SECOND;
 
 struct intake {
     int listener, epoll;
@@ -212,7 +212,7 @@ static bool accept_one(struct intake *intake)
     /* Even an accept that finds nobody makes a socket first, which is far dearer than a poll. */
     if (poll(&(struct pollfd){.fd = intake->listener, .events = POLLIN}, 1, 0) == 0)
         return false;
-    int connection = accept4(intake->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    int connection = accept4(intake->listener, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (connection < 0) {
         if (errno != EAGAIN && errno != ECONNABORTED)
             intake->is_paused = !watch(intake, EPOLL_CTL_MOD, intake->listener, 0);

@@ -17,7 +17,7 @@ struct job *job_create(enum job_purpose purpose, enum profile_kind kind, struct 
     struct job *job = calloc(1, sizeof *job);
     if (!job || (series && !(job->series = strdup(series)))) {
         free(job);
-        return NULL;
+        return nullptr;
     }
     job->purpose = purpose;
     job->kind = kind;
@@ -126,8 +126,8 @@ static int add_sample(struct naming *naming, struct labelling *labelling, enum p
 
 static int fill_profile(const struct job *job, struct naming *naming)
 {
-    int64_t(*values)[2] = weights_compute(&job->sums, job->kind, job->timing.period);
-    struct labelling labelling = {0};
+    int64_t (*values)[2] = weights_compute(&job->sums, job->kind, job->timing.period);
+    struct labelling labelling = {};
     profile_set_timing(job->profile, job->timing);
     int err = values ? add_main_program(naming, &job->sums) : -ENOMEM;
     for (size_t index = 0; !err && index < job->comment_count; index++)

@@ -49,7 +49,7 @@ struct job {
  * gives NULL and leaves them. */
 struct job *job_create(enum job_purpose purpose, enum profile_kind kind, struct sums *sums,
                        const char *series);
-__attribute__((format(printf, 2, 3))) void job_comment(struct job *job, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void job_comment(struct job *job, const char *format, ...);
 void job_destroy(struct job *job);
 
 /* Sets `profile` or writes the timeline, or returns a negative errno. Context: the builder's

@@ -18,7 +18,7 @@ static size_t place_of(const struct label_list *list, const char *key)
 const char *label_list_find(const struct label_list *list, const char *key)
 {
     size_t index = place_of(list, key);
-    return index < list->count ? list->labels[index].text : NULL;
+    return index < list->count ? list->labels[index].text : nullptr;
 }
 
 static void set(struct label_list *list, const char *key, const char *text)
@@ -80,7 +80,7 @@ void label_list_fill(struct label_list *list, const struct sample *sample)
     list->labels[2] = (struct profile_label){.key = "thread", .text = fixed->thread};
     list->count = FIXED_LABELS;
 
-    const char *span = NULL;
+    const char *span = nullptr;
     const char *at = (const char *)(sample->frames + sample->depth);
     for (const char *end = at + fixed->text_words * sizeof(uint64_t); at < end; at++) {
         if (*at == LABELS_SPAN && end - at >= LABELS_SPAN_RECORD_SIZE) {
@@ -89,7 +89,7 @@ void label_list_fill(struct label_list *list, const struct sample *sample)
         } else if (*at) {
             const char *key_end = memchr(at, '\0', (size_t)(end - at));
             const char *value_end =
-                key_end ? memchr(key_end + 1, '\0', (size_t)(end - key_end - 1)) : NULL;
+                key_end ? memchr(key_end + 1, '\0', (size_t)(end - key_end - 1)) : nullptr;
             if (!value_end)
                 break;
             set(list, at, key_end + 1);

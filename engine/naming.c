@@ -29,7 +29,7 @@ static int open_symbols(const struct naming *naming, struct catalog_module *modu
     if (module->symbols && module->symbols_have_file == (descriptor >= 0))
         return 0;
     symbols_close(module->symbols);
-    module->symbols = NULL;
+    module->symbols = nullptr;
     module->symbols_have_file = descriptor >= 0;
     struct symbols_source source = {.fd = descriptor,
                                     .path = module->record.path,
@@ -127,7 +127,7 @@ static int add_location(struct naming *naming, uint64_t frame, struct naming_loc
 
     char unknown[32];
     (void)snprintf(unknown, sizeof unknown, "[anon]+0x%" PRIx64, address);
-    const char *name = module && module->jit ? jit_map_resolve(module->jit, address) : NULL;
+    const char *name = module && module->jit ? jit_map_resolve(module->jit, address) : nullptr;
     return add_named(naming, address, name ? name : unknown, &location->id);
 }
 
@@ -145,7 +145,7 @@ static int find_frame(struct naming *naming, uint64_t frame, uint32_t *index)
     if (added < 0)
         return added;
     if (added)
-        naming->locations[*index] = (struct naming_location){0};
+        naming->locations[*index] = (struct naming_location){};
     *recent = (struct naming_recent){frame, (size_t)*index + 1};
     return 0;
 }
@@ -180,7 +180,7 @@ int naming_locate_expected(struct naming *naming)
     if (!items)
         return -ENOMEM;
     for (uint32_t place = 0; place < count; place++) {
-        items[place].frame = *(const uint64_t *)intern_key(&naming->frames, place, NULL);
+        items[place].frame = *(const uint64_t *)intern_key(&naming->frames, place, nullptr);
         items[place].place = place;
     }
     qsort(items, count, sizeof *items, array_compare_words);

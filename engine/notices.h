@@ -7,8 +7,7 @@ const char *notices_text(enum region_notice notice);
 
 /* Logs a message unless it has been logged before. A thousand children with one problem, or a
  * client that makes up names, cannot flood the log. */
-__attribute__((format(printf, 2, 3))) void notices_say_once(struct engine *engine,
-                                                            const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void notices_say_once(struct engine *engine, const char *format, ...);
 
 /* Logs the client's new notices and adds its counters to the engine's. */
 void notices_collect(struct engine *engine, struct client *client);

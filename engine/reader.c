@@ -52,9 +52,9 @@ void reader_close(struct reader *reader)
     for (size_t index = 0; index < reader->module_count; index++)
         catalog_release(reader->catalog, reader->modules[index]);
     free(reader->modules);
-    reader->modules = NULL;
+    reader->modules = nullptr;
     reader->module_count = reader->module_capacity = 0;
-    reader->region = (struct region){0};
+    reader->region = (struct region){};
 }
 
 static void refresh_module(struct reader *reader, size_t index)
@@ -122,7 +122,7 @@ static void begin_pass(struct pass *pass, struct reader *reader)
 static struct region_entry *open_entry(const struct pass *pass, uint32_t index)
 {
     struct region_entry *entry = &pass->reader->region.entries[index];
-    return atomic_load_explicit(&entry->pins, memory_order_acquire) & ENTRY_OPEN ? entry : NULL;
+    return atomic_load_explicit(&entry->pins, memory_order_acquire) & ENTRY_OPEN ? entry : nullptr;
 }
 
 /* From the words in `pass->frames`. */
@@ -142,7 +142,7 @@ static struct sample make_sample(struct pass *pass, struct region_extent extent,
 
 static struct sample read_sample(struct pass *pass, const struct region_entry *entry)
 {
-    struct region_extent extent = {0};
+    struct region_extent extent = {};
     if (pass->cells_left)
         extent = region_read_stack(&pass->reader->region, entry, pass->frames);
     size_t cells = extent.depth ? region_cells_for(extent.depth + extent.label_words) : 1;

@@ -19,7 +19,7 @@ enum {
 };
 
 /* With no pidfd to say that it has died, a process that called exec is awaited for this long. */
-#define EXEC_PATIENCE_NS (5 * NS_PER_SECOND)
+static constexpr uint64_t EXEC_PATIENCE_NS = 5 * NS_PER_SECOND;
 
 static int compare_processes(const void *left, const void *right)
 {
@@ -30,20 +30,20 @@ static int compare_processes(const void *left, const void *right)
 static struct client *find_by_id(struct engine *engine, uint64_t id)
 {
     struct client **found = tfind(&id, &engine->clients_by_id, array_compare_words);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 static struct client *find_same_process(struct engine *engine, const struct client *client)
 {
     struct client **found = tfind(client, &engine->clients_by_process, compare_processes);
-    return found ? *found : NULL;
+    return found ? *found : nullptr;
 }
 
 static void leave_service(struct engine *engine, struct client *client)
 {
     TAILQ_REMOVE(&client->service->clients, client, link);
     client->service->empty_since_ns = clock_ns(CLOCK_MONOTONIC);
-    client->service = NULL;
+    client->service = nullptr;
     tdelete(client, &engine->clients_by_id, array_compare_words);
     client_close_region(client);
 }
@@ -51,7 +51,7 @@ static void leave_service(struct engine *engine, struct client *client)
 static void stop_watching(const struct engine *engine, const struct client *client)
 {
     if (client->pidfd >= 0)
-        epoll_ctl(engine->deaths, EPOLL_CTL_DEL, client->pidfd, NULL);
+        epoll_ctl(engine->deaths, EPOLL_CTL_DEL, client->pidfd, nullptr);
 }
 
 static void forget(struct engine *engine, struct client *client)
@@ -146,7 +146,7 @@ static void serve(struct engine *engine, struct client *client)
         header->heap_interval = engine->config->heap.interval;
     if (engine->home == TREE_HOME_SIDECAR && !(header->pinned & REGION_PINS_DUTY))
         control_set_duty(header, engine->duty);
-    header->wants_timeline = engine->config->timeline.file != NULL;
+    header->wants_timeline = engine->config->timeline.file != nullptr;
     if (header->crash.is_fatal)
         crash_report_begin(engine, client);
     /* Now, while whoever started the program is still looking at its output. */
@@ -203,7 +203,7 @@ static struct client *admit(struct engine *engine, struct registration *registra
     /* A sidecar's clients have file systems of their own, whoever they run as. */
     bool paths_are_trusted =
         engine->home != TREE_HOME_SIDECAR && registration->peer.uid == geteuid();
-    struct client *client = NULL;
+    struct client *client = nullptr;
     int err = engine->client_count < engine->max_clients
                   ? client_open(registration, engine->catalog, paths_are_trusted, &client)
                   : -EUSERS;
@@ -221,7 +221,7 @@ static struct client *admit(struct engine *engine, struct registration *registra
     else
         notices_say_once(engine, "cannot follow a process: %s",
                          err == -EPROTO ? "it sent no sound region" : strerror(-err));
-    return NULL;
+    return nullptr;
 }
 
 static const char *failure_text(int error_number)
@@ -257,7 +257,7 @@ static void take_message(struct engine *engine, struct registration *registratio
          strcmp(client->service->series, registration->series) != 0)) {
         engine->counts.processes_seen--;
         forget(engine, client);
-        client = NULL;
+        client = nullptr;
     }
     bool is_new = !client && registration->region >= 0;
     if (is_new)
@@ -371,7 +371,7 @@ void roster_end_first(struct engine *engine, bool has_exited)
         say_if_first_was_lost(engine, client);
     struct service *service;
     TAILQ_FOREACH (service, &engine->services, link) {
-        struct client *first = NULL;
+        struct client *first = nullptr;
         TAILQ_FOREACH (client, &service->clients, link)
             first = is_first(engine, client) ? client : first;
         /* A child made by a raw clone may be keeping its lock. */

@@ -41,9 +41,9 @@ static void free_service(struct service *service)
 static struct service *add_service(struct engine *engine, const char *series)
 {
     struct service *service =
-        engine->service_count < MAX_SERVICES ? calloc(1, sizeof *service) : NULL;
+        engine->service_count < MAX_SERVICES ? calloc(1, sizeof *service) : nullptr;
     if (!service)
-        return NULL;
+        return nullptr;
     for (int kind = 0; kind < PROFILE_KIND_COUNT; kind++)
         service->flows[kind] = service->totals[kind] = service->peak = engine_new_sums(engine);
     service->periods[PROFILE_CONTENTION] = 1;
@@ -52,7 +52,7 @@ static struct service *add_service(struct engine *engine, const char *series)
     if (!service->series || !service->name ||
         !tsearch(service, &engine->services_by_series, compare_series)) {
         free_service(service);
-        return NULL;
+        return nullptr;
     }
     tree_next_item(&(char *){service->name});
     TAILQ_INIT(&service->clients);

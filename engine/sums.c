@@ -1,5 +1,6 @@
 #include "engine/sums.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -62,7 +63,7 @@ uint32_t sums_add(struct sums *sums, const struct sample *sample)
     }
     for (int which = 0; which < 2; which++) {
         int64_t *sum = &sums->values[id][which];
-        if (__builtin_add_overflow(*sum, sample->values[which], sum))
+        if (ckd_add(sum, *sum, sample->values[which]))
             *sum = sample->values[which] < 0 ? INT64_MIN : INT64_MAX;
     }
     return id;

@@ -46,7 +46,7 @@ static int collect(void *context, const char *service, enum profile_kind kind, u
 static void list_services(void *context, scrape_service_visitor *visit, void *visitor_context)
 {
     struct engine *engine = context;
-    struct intern names = {0};
+    struct intern names = {};
     uint32_t id;
     const struct service *service;
     pthread_mutex_lock(&engine->lock);
@@ -100,7 +100,7 @@ void taps_stop(struct engine *engine)
                           (tap = take_first(engine, &engine->open_taps));)
         answer(engine, tap, -ECANCELED);
     scrape_stop(engine->scrape);
-    engine->scrape = NULL;
+    engine->scrape = nullptr;
 }
 
 void taps_offer(struct engine *engine, const struct service *service, enum profile_kind kind,
@@ -115,7 +115,7 @@ void taps_offer(struct engine *engine, const struct service *service, enum profi
 
 static int choose_name(const struct engine *engine, struct tap *tap)
 {
-    const char *name = NULL;
+    const char *name = nullptr;
     const struct service *service;
     TAILQ_FOREACH (service, &engine->services, link) {
         if (tap->wanted_name && strcmp(tap->wanted_name, service->name) != 0)
@@ -184,7 +184,7 @@ static void end_tap(struct engine *engine, struct tap *tap)
         if (!strcmp(service->name, tap->name))
             add_service(tap, service, &timing);
     }
-    struct job *job = job_create(JOB_ANSWER, tap->kind, &tap->sums, NULL);
+    struct job *job = job_create(JOB_ANSWER, tap->kind, &tap->sums, nullptr);
     if (!job) {
         answer(engine, tap, -ENOMEM);
         return;
@@ -218,7 +218,7 @@ void taps_job_done(struct engine *engine, struct job *job)
     struct tap *tap = job->owner;
     if (!job->error) {
         tap->profile = job->profile;
-        job->profile = NULL;
+        job->profile = nullptr;
     }
     answer(engine, tap, job->error);
     job_destroy(job);

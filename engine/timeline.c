@@ -11,7 +11,7 @@ static void clear_list(struct timeline_list *list)
 {
     sums_clear(&list->stacks);
     free(list->events);
-    *list = (struct timeline_list){0};
+    *list = (struct timeline_list){};
 }
 
 void timeline_clear(struct timeline *timeline)
@@ -98,11 +98,11 @@ void timeline_export(struct engine *engine)
         return;
     /* A copy, because sampling goes on while the builder reads. */
     struct timeline_list whole = copy_events(engine, 0, timeline->kept.count);
-    struct job *job = job_create(JOB_TIMELINE, PROFILE_CPU, &whole.stacks, NULL);
+    struct job *job = job_create(JOB_TIMELINE, PROFILE_CPU, &whole.stacks, nullptr);
     if (job && (job->path = strdup(engine->config->timeline.file))) {
         job->events = whole.events;
         job->event_count = whole.count;
-        whole.events = NULL;
+        whole.events = nullptr;
         timeline->has_news = false;
         builder_submit(engine->builder, job);
     } else if (job) {

@@ -6,7 +6,7 @@
 #include "base/random.h"
 
 /* Beyond any real value, and small enough that no sum of a window's samples overflows. */
-#define MAX_TOTAL 0x1p61
+static constexpr double MAX_TOTAL = 0x1p61;
 
 struct rounding {
     double carry, total;
@@ -52,7 +52,7 @@ static double corrected(const struct routine *routine, const struct sample *samp
 static bool compute_cpu(const struct sums *sums, int64_t period, int64_t (*values)[2])
 {
     size_t count = sums_count(sums);
-    struct intern keys = {0};
+    struct intern keys = {};
     struct routine *routines = calloc(count + 1, sizeof *routines);
     uint32_t *routine_of = calloc(count + 1, sizeof *routine_of);
     bool has_memory = routines && routine_of;
@@ -107,12 +107,12 @@ static void compute_plain(const struct sums *sums, enum profile_kind kind, int64
 
 int64_t (*weights_compute(const struct sums *sums, enum profile_kind kind, int64_t period))[2]
 {
-    int64_t(*values)[2] = calloc(sums_count(sums) + 1, sizeof *values);
+    int64_t (*values)[2] = calloc(sums_count(sums) + 1, sizeof *values);
     if (values && kind != PROFILE_CPU) {
         compute_plain(sums, kind, period > 0 ? period : 1, values);
     } else if (values && !compute_cpu(sums, period > 0 ? period : 1, values)) {
         free(values);
-        return NULL;
+        return nullptr;
     }
     return values;
 }

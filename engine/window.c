@@ -30,7 +30,7 @@ static void take_sample(void *context, enum profile_kind kind, const struct samp
     if ((kind == PROFILE_ALLOC || kind == PROFILE_CONTENTION) && drain->engine->scrape) {
         /* Without labels, or the totals would grow with every process that ever ran. */
         struct sample unlabelled = *sample;
-        unlabelled.labels = &(struct sample_labels){0};
+        unlabelled.labels = &(struct sample_labels){};
         sums_add(&service->totals[kind], &unlabelled);
     }
 }
@@ -117,12 +117,12 @@ static struct job *begin_job(struct engine *engine, struct service *service, enu
     engine->counts.region[COUNTER_LOST_SAMPLES] += sums->folded_samples;
     bool has_room = builder_backlog_bytes(engine->builder) <
                     MAX_WINDOWS_OF_BACKLOG * PROFILE_KIND_COUNT * engine->max_sums_memory;
-    struct job *job = has_room ? job_create(JOB_EXPORT, kind, sums, service->series) : NULL;
+    struct job *job = has_room ? job_create(JOB_EXPORT, kind, sums, service->series) : nullptr;
     if (!job) {
         sums_clear(sums);
         engine->counts.profiles_lost++;
         notices_say_once(engine, "out of memory for a %s profile", profile_kind_info(kind)->name);
-        return NULL;
+        return nullptr;
     }
     job->owner = service;
     if (profile_kind_info(kind)->is_snapshot && (service->has_paused || service->duty.begins_ns))
@@ -179,7 +179,7 @@ static bool is_in_heap(const struct client *client)
  * and then youngest descendant has the best copy, and adopts it. */
 static void choose_generations(struct service *service)
 {
-    struct intern counted = {0};
+    struct intern counted = {};
     struct client *client;
     uint32_t index;
     TAILQ_FOREACH (client, &service->clients, link) {
@@ -254,7 +254,7 @@ static void export_flow(struct engine *engine, struct service *service, enum pro
                     window_ns, service->began_at_ns);
     tell_of_lull(job, service, kind);
     job->lull = lull_join(service->lulls[kind], window);
-    service->lulls[kind] = (struct lull){0};
+    service->lulls[kind] = (struct lull){};
     service->has_exported[kind] = true;
     submit(engine, job);
 }
@@ -265,7 +265,7 @@ static void export_heap(struct engine *engine, struct service *service, uint64_t
     bool has_begun = clock_ns(CLOCK_REALTIME) >= service->duty.begins_ns;
     struct job *job = has_begun && window_add_heap(service, &sums)
                           ? begin_job(engine, service, PROFILE_HEAP, &sums)
-                          : NULL;
+                          : nullptr;
     struct client *client;
     TAILQ_FOREACH (client, &service->clients, link) {
         uint64_t highest_bytes = client_header(client)->resident_bytes;

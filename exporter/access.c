@@ -72,7 +72,7 @@ void access_clear(struct access *access)
     config_map_clear(&access->server.headers);
     free(access->no_proxy);
     free(access->file_secret);
-    *access = (struct access){0};
+    *access = (struct access){};
 }
 
 const char *access_secret_file(const struct access *access)
@@ -120,7 +120,7 @@ void access_hide_secrets(const struct access *access, char *message)
     for (size_t index = 0; index < server->headers.count; index++) {
         const char *value = server->headers.pairs[index].value, *blank = strrchr(value, ' ');
         const char *last_word = blank ? blank + 1 : value; /* As in "Bearer TOKEN". */
-        secrets_hide(message, strlen(last_word) < MIN_HIDDEN_HEADER ? NULL : last_word);
+        secrets_hide(message, strlen(last_word) < MIN_HIDDEN_HEADER ? nullptr : last_word);
     }
     secrets_hide(message, access_password(access));
     secrets_hide(message, access_token(access));

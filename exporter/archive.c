@@ -61,7 +61,7 @@ static void keep_under_cap(struct archive *archive, const char *service, const c
                            uint64_t written)
 {
     if (!archive->options.cap_is_per_service)
-        service = NULL;
+        service = nullptr;
     uint64_t *allowance =
         records_get(&archive->allowances, hash_text(0, service), sizeof *allowance);
     if (!allowance)
@@ -113,7 +113,7 @@ static int compress_as(enum compress_format format, struct bytes packed, struct 
 
 static uint32_t hash_labels(const struct parcel *parcel)
 {
-    struct profile_label label = {0};
+    struct profile_label label = {};
     uint64_t hash = 0;
     parcel_next_label(parcel, &label); /* The first is `instance`, which every series has. */
     while (parcel_next_label(parcel, &label))

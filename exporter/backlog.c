@@ -8,8 +8,8 @@
 #include "pprof/compress.h"
 
 /* The coarsest that merging and thinning may make a series, and where the passes start. */
-#define MAX_SPAN_NS ((int64_t)(300 * NS_PER_SECOND))
-#define FIRST_SPAN_NS (MAX_SPAN_NS / 512)
+static constexpr int64_t MAX_SPAN_NS = (int64_t)(300 * NS_PER_SECOND);
+static constexpr int64_t FIRST_SPAN_NS = MAX_SPAN_NS / 512;
 
 void backlog_init(struct backlog *backlog, uint64_t max_memory, struct spool *spool,
                   struct tally *tally, const char *place)
@@ -39,7 +39,7 @@ static struct backlog_item *insert(struct backlog *backlog, struct backlog_item 
     struct backlog_item *item = malloc(sizeof *item);
     if (!item) {
         free(model.data);
-        return NULL;
+        return nullptr;
     }
     *item = model;
     if (previous)
@@ -117,7 +117,7 @@ void backlog_adopt(struct backlog *backlog)
 int backlog_read(struct backlog *backlog, struct backlog_item *item, struct bytes *bytes,
                  struct parcel *parcel)
 {
-    *bytes = (struct bytes){0};
+    *bytes = (struct bytes){};
     int err = item->data ? compress_pack(COMPRESS_NONE, item->data, item->entry.size, bytes)
                          : spool_read(backlog->spool, &item->entry, bytes);
     if (err == -ENOMEM || err == -EMFILE || err == -ENFILE)
@@ -126,7 +126,7 @@ int backlog_read(struct backlog *backlog, struct backlog_item *item, struct byte
         return 0;
 
     free(bytes->data);
-    *bytes = (struct bytes){0};
+    *bytes = (struct bytes){};
     if (!item->data)
         spool_set_aside(backlog->spool, &item->entry);
     backlog_remove(backlog, item, TALLY_DAMAGED);
@@ -158,7 +158,7 @@ static bool move_to_spool(struct backlog *backlog, struct backlog_item *item)
         return false;
     account(backlog, item, -1);
     free(item->data);
-    item->data = NULL;
+    item->data = nullptr;
     account(backlog, item, 1);
     return true;
 }
@@ -185,19 +185,20 @@ static struct backlog_item *successor(struct backlog_item *item)
     while ((item = TAILQ_NEXT(item, link))) {
         const struct parcel_summary *other = &item->entry.summary;
         if (other->stream == own->stream) /* Time runs backwards when the clock is set. */
-            return other->time_ns >= own->time_ns && other->first_serial > own->last_serial ? item
-                                                                                            : NULL;
+            return other->time_ns >= own->time_ns && other->first_serial > own->last_serial
+                       ? item
+                       : nullptr;
         if (other->time_ns - own->time_ns > 2 * MAX_SPAN_NS)
             break;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Gives the item that takes the place of both, or NULL. A damaged one is removed. */
 static struct backlog_item *merge(struct backlog *backlog, struct backlog_item *earlier,
                                   struct backlog_item *later)
 {
-    struct bytes earlier_bytes = {0}, later_bytes = {0}, sum;
+    struct bytes earlier_bytes = {}, later_bytes = {}, sum;
     struct parcel earlier_parcel, later_parcel;
     int err = backlog_read(backlog, earlier, &earlier_bytes, &earlier_parcel);
     if (!err)
@@ -207,7 +208,7 @@ static struct backlog_item *merge(struct backlog *backlog, struct backlog_item *
     free(earlier_bytes.data);
     free(later_bytes.data);
     if (err)
-        return NULL;
+        return nullptr;
 
     struct parcel_summary summary = earlier->entry.summary;
     summary.last_serial = later->entry.summary.last_serial;
@@ -215,7 +216,7 @@ static struct backlog_item *merge(struct backlog *backlog, struct backlog_item *
     struct backlog_item model = {.entry = {.summary = summary, .size = sum.size}, .data = sum.data};
     struct backlog_item *merged = insert(backlog, earlier, model);
     if (!merged)
-        return NULL;
+        return nullptr;
     bool is_safe = move_to_spool(backlog, merged);
     discard(backlog, earlier);
     backlog_remove(backlog, later, TALLY_MERGED);
@@ -230,7 +231,7 @@ static struct backlog_item *coarsen(struct backlog *backlog, struct backlog_item
                                     int64_t span_ns)
 {
     const struct parcel_summary *summary = &item->entry.summary;
-    struct backlog_item *next = summary->kind == PROFILE_KILLED ? NULL : successor(item);
+    struct backlog_item *next = summary->kind == PROFILE_KILLED ? nullptr : successor(item);
     if (!next)
         return TAILQ_NEXT(item, link);
 
@@ -249,7 +250,7 @@ static struct backlog_item *coarsen(struct backlog *backlog, struct backlog_item
             backlog_remove(backlog, next, TALLY_THINNED);
     }
     // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that removing `next` relinked `item`.
-    return item ? TAILQ_NEXT(item, link) : NULL;
+    return item ? TAILQ_NEXT(item, link) : nullptr;
 }
 
 /* The oldest item whose loss would help, with `killed` profiles last. The newest is never chosen,
@@ -257,7 +258,7 @@ static struct backlog_item *coarsen(struct backlog *backlog, struct backlog_item
 static struct backlog_item *choose_victim(struct backlog *backlog)
 {
     bool frees_disk = disk_is_over(backlog);
-    struct backlog_item *item, *victim = NULL;
+    struct backlog_item *item, *victim = nullptr;
     int best = -1;
     TAILQ_FOREACH (item, &backlog->items, link) {
         if (item->is_in_flight || !TAILQ_NEXT(item, link) || (frees_disk && item->data))

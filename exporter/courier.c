@@ -22,7 +22,7 @@ void courier_init(struct courier *courier, struct sink *sink, struct backlog *ba
 struct backlog_item *courier_next(const struct courier *courier)
 {
     if (courier->flight_count >= courier->pace.width)
-        return NULL;
+        return nullptr;
     struct backlog_item *item = TAILQ_FIRST(&courier->backlog->items);
     while (item && (item->is_resting || item->is_in_flight))
         item = TAILQ_NEXT(item, link);
@@ -32,7 +32,7 @@ struct backlog_item *courier_next(const struct courier *courier)
     uint64_t cost = spool_cost(item->entry.size);
     for (size_t index = 0; index < courier->flight_count; index++)
         cost += spool_cost(courier->flights[index].item->entry.size);
-    return cost <= backlog_flight_allowance(courier->backlog) ? item : NULL;
+    return cost <= backlog_flight_allowance(courier->backlog) ? item : nullptr;
 }
 
 static void wake_resting(struct courier *courier)

@@ -11,9 +11,9 @@
 #include "pprof/compress.h"
 
 #define NEVER UINT64_MAX
-#define HURRIED_BACKOFF_NS (40 * NS_PER_MS)
-#define MARGIN_NS (50 * NS_PER_MS)
-#define LULL_AFTER_FLUSH_NS (250 * NS_PER_MS)
+static constexpr uint64_t HURRIED_BACKOFF_NS = 40 * NS_PER_MS;
+static constexpr uint64_t MARGIN_NS = 50 * NS_PER_MS;
+static constexpr uint64_t LULL_AFTER_FLUSH_NS = 250 * NS_PER_MS;
 
 enum {
     HURRIED_TRIES = 3
@@ -143,7 +143,7 @@ static void deliver_until_stopped(struct destination *destination)
         if (plan.start_ns <= now_ns()) {
             work(destination, plan.item);
         } else if (destination->courier.flight_count) {
-            work(destination, NULL);
+            work(destination, nullptr);
         } else if (TAILQ_EMPTY(&destination->inbox.items)) {
             if (!plan.is_awaited) {
                 destination->is_settled = true;
@@ -194,7 +194,7 @@ static void *run(void *argument)
     pthread_mutex_unlock(&destination->lock);
     if (is_abandoned)
         free_destination(destination);
-    return NULL;
+    return nullptr;
 }
 
 int destination_start(const struct destination_options *options, struct destination **out)
@@ -215,7 +215,7 @@ int destination_start(const struct destination_options *options, struct destinat
      * backlog, so it counts twice. The last eighth is for the result of a merge. */
     uint64_t eighth = options->max_memory / 8;
     const char *place = options->sink->place;
-    backlog_init(&destination->inbox, 2 * eighth, NULL, &destination->tally, place);
+    backlog_init(&destination->inbox, 2 * eighth, nullptr, &destination->tally, place);
     backlog_init(&destination->backlog, 3 * eighth, options->spool, &destination->tally, place);
     courier_init(&destination->courier, options->sink, &destination->backlog,
                  options->max_backoff_ns);
@@ -305,7 +305,7 @@ void destination_join(struct destination *destination, uint64_t deadline_ns)
         pthread_detach(thread);
         return;
     }
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     free_destination(destination);
 }
 

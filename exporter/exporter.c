@@ -20,7 +20,7 @@
 
 #define INSTANCE_LABEL "instance"
 /* The part of a stop's time that is kept for leaving the network and closing the spool. */
-#define MAX_STOP_RESERVE_NS (100 * NS_PER_MS)
+static constexpr uint64_t MAX_STOP_RESERVE_NS = 100 * NS_PER_MS;
 
 enum {
     MAX_DESTINATIONS = 1 + SERVER_SINK_MAX
@@ -63,7 +63,7 @@ static int add_servers(struct exporter *exporter, const struct config *config)
                                         .account = server_sink_account(sinks[index]),
                                         .max_size = config->spool.max_size / count,
                                         .run = exporter->run};
-        struct spool *spool = NULL;
+        struct spool *spool = nullptr;
         if (!err && options.root && options.max_size)
             err = spool_create(&options, &spool);
         if (err)
@@ -77,14 +77,14 @@ static int add_servers(struct exporter *exporter, const struct config *config)
 static int add_destinations(struct exporter *exporter, const struct config *config)
 {
     exporter->run = (uint32_t)random_seed();
-    struct utsname machine = {0};
+    struct utsname machine = {};
     uname(&machine);
     text_add(&(struct text){.data = exporter->instance, .size = sizeof exporter->instance},
              "%s-" PROFILE_NAME_RUN, machine.nodename, exporter->run);
 
     int err = config->output.dir ? file_sink_create(config, exporter->run, &exporter->files) : 0;
     if (exporter->files)
-        err = add_destination(exporter, config, exporter->files, NULL);
+        err = add_destination(exporter, config, exporter->files, nullptr);
     return err ? err : add_servers(exporter, config);
 }
 
@@ -159,7 +159,7 @@ static void keep_times_apart(struct exporter *exporter, uint64_t series, struct 
 static void pack(struct exporter *exporter, const struct exporter_series *series,
                  struct profile *profile, struct parcel_summary *summary, struct bytes *parcel)
 {
-    struct text measure = {0};
+    struct text measure = {};
     add_series(&measure, series, exporter->instance);
     struct text text = {.data = calloc(measure.length, 1), .size = measure.length};
     if (!text.data)
@@ -203,7 +203,7 @@ void exporter_submit(struct exporter *exporter, const struct exporter_series *se
     }
     if (exporter->files)
         comment_on_labels(&series->labels, profile);
-    struct bytes parcel = {0};
+    struct bytes parcel = {};
     pthread_mutex_lock(&exporter->lock);
     pack(exporter, series, profile, &summary, &parcel);
     profile_destroy(profile);

@@ -4,7 +4,6 @@
  * of the thread that starts it; no other call here uses one of their descriptors. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/clock.h"
@@ -12,7 +11,7 @@
 #include "config/text.h"
 #include "pprof/profile.h"
 
-#define EXPORTER_DISK_GRACE_NS (2 * NS_PER_SECOND)
+static constexpr uint64_t EXPORTER_DISK_GRACE_NS = 2 * NS_PER_SECOND;
 
 /* The start of a hidden comment with KEY=VALUE of a label of the series, for readers of files. */
 #define EXPORTER_LABEL_MARK "#label "

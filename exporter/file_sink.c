@@ -12,7 +12,7 @@
 #include "exporter/archive.h"
 #include "exporter/profile_name.h"
 
-#define FOLDER_MODE 0777
+static constexpr mode_t FOLDER_MODE = 0777;
 
 struct file_sink {
     struct sink sink;
@@ -156,7 +156,7 @@ void file_sink_log_command(struct sink *sink)
 
     pthread_mutex_lock(&files->lock);
     const struct profile_kind_info *kind =
-        files->shown_kind < PROFILE_KIND_COUNT ? profile_kind_info(files->shown_kind) : NULL;
+        files->shown_kind < PROFILE_KIND_COUNT ? profile_kind_info(files->shown_kind) : nullptr;
     if (kind && kind->is_snapshot) /* Snapshots must not be summed. */
         text_add(pattern, "/%s", files->shown_name);
     else if (kind)

@@ -45,13 +45,13 @@ static bool has_long_name(const struct profile *profile)
 static int shorten_strings(struct bytes *encoded)
 {
     Perftools__Profiles__Profile *message =
-        perftools__profiles__profile__unpack(NULL, encoded->size, encoded->data);
+        perftools__profiles__profile__unpack(nullptr, encoded->size, encoded->data);
     if (!message)
         return -ENOMEM;
     for (size_t index = 0; index < message->n_string_table; index++)
         text_shorten(message->string_table[index], MAX_STRING_SIZE);
     encoded->size = perftools__profiles__profile__pack(message, encoded->data);
-    perftools__profiles__profile__free_unpacked(message, NULL);
+    perftools__profiles__profile__free_unpacked(message, nullptr);
     return 0;
 }
 
@@ -60,7 +60,7 @@ static int shorten_strings(struct bytes *encoded)
 static int encode(const struct profile *profile, struct fit_limits limits, struct bytes *out)
 {
     free(out->data);
-    *out = (struct bytes){0};
+    *out = (struct bytes){};
     if (profile_sample_count(profile) > limits.samples)
         return 0;
     int err = profile_encode(profile, out);
@@ -83,7 +83,7 @@ static size_t *rank_samples(const struct profile *profile)
 {
     size_t count = profile_sample_count(profile);
     struct weighted_sample *samples = calloc(count + 1, sizeof *samples);
-    size_t *ranks = samples ? calloc(count + 1, sizeof *ranks) : NULL;
+    size_t *ranks = samples ? calloc(count + 1, sizeof *ranks) : nullptr;
     if (ranks) {
         for (size_t type = 0; type < profile_sample_type_count(profile); type++) {
             double total = (double)profile_total(profile, type) + 1;
@@ -105,7 +105,7 @@ static struct profile_cut cut_sample(void *context, size_t index)
 {
     const struct folding *folding = context;
     if (folding->ranks[index] < folding->whole_count)
-        return (struct profile_cut){0};
+        return (struct profile_cut){};
     size_t depth = profile_sample(folding->profile, index).depth;
     if (depth <= folding->depth)
         return (struct profile_cut){.drop_labels = true};
@@ -150,7 +150,7 @@ static int fold(struct folding *folding, struct bytes *out)
 
 int fit_encode(const struct profile *profile, struct fit_limits limits, struct bytes *out)
 {
-    *out = (struct bytes){0};
+    *out = (struct bytes){};
     int result = encode(profile, limits, out);
     if (result > 0)
         return 0;

@@ -22,7 +22,7 @@ static int compare_files(const void *left_pointer, const void *right_pointer)
 int folder_list(const char *folder, folder_filter *filter, const void *context,
                 struct folder_listing *out)
 {
-    *out = (struct folder_listing){0};
+    *out = (struct folder_listing){};
     DIR *directory = opendir(folder);
     if (!directory)
         return -errno;
@@ -59,7 +59,7 @@ void folder_listing_clear(struct folder_listing *listing)
     for (size_t index = 0; index < listing->count; index++)
         free(listing->files[index].name);
     free(listing->files);
-    *listing = (struct folder_listing){0};
+    *listing = (struct folder_listing){};
 }
 
 size_t folder_trim(const char *folder, struct folder_listing *listing, uint64_t size,

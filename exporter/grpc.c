@@ -15,22 +15,22 @@ static const struct {
     enum verdict verdict;
     const char *advice;
 } statuses[] = {
-    {"ok", VERDICT_DELIVERED, NULL},
-    {"cancelled", VERDICT_UNAVAILABLE, NULL},
-    {"unknown", VERDICT_DOUBTFUL, NULL},
-    {"invalid argument", VERDICT_REFUSED, NULL},
-    {"deadline exceeded", VERDICT_UNAVAILABLE, NULL},
+    {"ok", VERDICT_DELIVERED, nullptr},
+    {"cancelled", VERDICT_UNAVAILABLE, nullptr},
+    {"unknown", VERDICT_DOUBTFUL, nullptr},
+    {"invalid argument", VERDICT_REFUSED, nullptr},
+    {"deadline exceeded", VERDICT_UNAVAILABLE, nullptr},
     {"not found", VERDICT_REFUSED, REPLY_ADVICE_PATH},
-    {"already exists", VERDICT_REFUSED, NULL},
+    {"already exists", VERDICT_REFUSED, nullptr},
     {"permission denied", VERDICT_REFUSED, REPLY_ADVICE_CREDENTIALS},
-    {"resource exhausted", VERDICT_DOUBTFUL, NULL},
-    {"failed precondition", VERDICT_REFUSED, NULL},
-    {"aborted", VERDICT_DOUBTFUL, NULL},
-    {"out of range", VERDICT_REFUSED, NULL},
+    {"resource exhausted", VERDICT_DOUBTFUL, nullptr},
+    {"failed precondition", VERDICT_REFUSED, nullptr},
+    {"aborted", VERDICT_DOUBTFUL, nullptr},
+    {"out of range", VERDICT_REFUSED, nullptr},
     {"unimplemented", VERDICT_REFUSED, REPLY_ADVICE_PATH},
-    {"internal", VERDICT_DOUBTFUL, NULL},
-    {"unavailable", VERDICT_UNAVAILABLE, NULL},
-    {"data loss", VERDICT_DOUBTFUL, NULL},
+    {"internal", VERDICT_DOUBTFUL, nullptr},
+    {"unavailable", VERDICT_UNAVAILABLE, nullptr},
+    {"data loss", VERDICT_DOUBTFUL, nullptr},
     {"unauthenticated", VERDICT_REFUSED, REPLY_ADVICE_CREDENTIALS},
 };
 
@@ -68,7 +68,7 @@ struct outcome grpc_judge(const struct http_reply *reply)
     size_t digits = strspn(reply->grpc_status, TEXT_DIGITS);
     if (!digits || reply->grpc_status[digits])
         return judge_without_status(reply);
-    unsigned long code = strtoul(reply->grpc_status, NULL, 10);
+    unsigned long code = strtoul(reply->grpc_status, nullptr, 10);
     size_t row = code < ARRAY_LENGTH(statuses) ? code : 2; /* As gRPC's own clients do. */
 
     struct outcome outcome = {.verdict = statuses[row].verdict,

@@ -37,10 +37,8 @@ struct http_transfer {
     ((transfer)->code = (transfer)->code ? (transfer)->code \
                                          : libcurl.easy_setopt((transfer)->easy, option, value))
 
-static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t open_socket(void *, curlsocktype, struct curl_sockaddr *address)
 {
-    (void)context;
-    (void)purpose;
     return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
@@ -68,9 +66,8 @@ static void keep_header(const char *line, size_t size, const char *name, struct 
 }
 
 /* Trailers come this way too. */
-static size_t take_header(char *line, size_t item_size, size_t size, void *context)
+static size_t take_header(char *line, size_t, size_t size, void *context)
 {
-    (void)item_size;
     struct http_reply *reply = context;
 #define KEEP(name, field) \
     keep_header(line, size, name, (struct text){reply->field, sizeof reply->field, 0})
@@ -88,7 +85,7 @@ static void add_header(struct http_transfer *transfer, const char *name, const c
     if (!value)
         return;
     char *line = text_format("%s: %s%s", name, prefix, value);
-    struct curl_slist *headers = line ? libcurl.slist_append(transfer->headers, line) : NULL;
+    struct curl_slist *headers = line ? libcurl.slist_append(transfer->headers, line) : nullptr;
     free(line);
     if (headers)
         transfer->headers = headers;
@@ -112,7 +109,7 @@ static void set_credentials(struct http_transfer *transfer, const struct access 
     if (server->ca_file) {
         SET(transfer, CURLOPT_CAINFO, server->ca_file);
         SET(transfer, CURLOPT_PROXY_CAINFO, server->ca_file);
-        libcurl.easy_setopt(transfer->easy, CURLOPT_CAPATH, NULL); /* Not every build has one. */
+        libcurl.easy_setopt(transfer->easy, CURLOPT_CAPATH, nullptr); /* Not every build has one. */
     }
     if (server->cert_file) {
         SET(transfer, CURLOPT_SSLCERT, server->cert_file);
@@ -183,7 +180,7 @@ static void finish_reply(struct http_transfer *transfer)
         seconds = MAX_RETRY_AFTER_SECONDS;
     reply->retry_after_ns = seconds > 0 ? (uint64_t)seconds * NS_PER_SECOND : 0;
 
-    char *message = libcurl.easy_unescape(transfer->easy, reply->grpc_message, 0, NULL);
+    char *message = libcurl.easy_unescape(transfer->easy, reply->grpc_message, 0, nullptr);
     if (message)
         memcpy(reply->grpc_message, message, strlen(message) + 1);
     libcurl.free(message);
@@ -241,7 +238,7 @@ struct http_transfer *http_start(struct http_client *client, struct access *acce
     if (!transfer || !prepare(client, access, &reason)) {
         free(transfer);
         free(request->body.data);
-        return NULL;
+        return nullptr;
     }
     *transfer = (struct http_transfer){.client = client,
                                        .access = access,
@@ -274,7 +271,7 @@ void http_wait(struct http_client *client)
         transfer->has_ended = has_news = true;
     }
     if (!code && !has_news)
-        code = libcurl.multi_poll(client->multi, NULL, 0, POLL_MS, NULL);
+        code = libcurl.multi_poll(client->multi, nullptr, 0, POLL_MS, nullptr);
     if (code)
         client->is_broken = client->is_stale = true;
 }
@@ -329,5 +326,5 @@ void http_close(struct http_client *client)
 {
     if (client->multi)
         libcurl.multi_cleanup(client->multi);
-    *client = (struct http_client){0};
+    *client = (struct http_client){};
 }

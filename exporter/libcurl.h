@@ -25,7 +25,7 @@
 
 /* Valid once libcurl_load() has succeeded. */
 extern struct libcurl {
-#define LIBCURL_MEMBER(name) __typeof__(curl_##name) *(name);
+#define LIBCURL_MEMBER(name) typeof(curl_##name) *(name);
     LIBCURL_FUNCTIONS(LIBCURL_MEMBER)
 #undef LIBCURL_MEMBER
 } libcurl;

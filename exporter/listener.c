@@ -27,7 +27,7 @@ static int listen_at(const struct addrinfo *address)
 
 static void add_bound_address(int descriptor, struct text *out)
 {
-    struct sockaddr_storage address = {0};
+    struct sockaddr_storage address = {};
     socklen_t size = sizeof address;
     char host[NI_MAXHOST], port[NI_MAXSERV];
     if (!getsockname(descriptor, (struct sockaddr *)&address, &size) &&

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-#define MAX_RETRY_AFTER_NS (900 * NS_PER_SECOND)
+static constexpr uint64_t MAX_RETRY_AFTER_NS = 900 * NS_PER_SECOND;
 
 enum {
     BACKOFF_DOUBLINGS = 6, /* From the first back-off to the longest. */

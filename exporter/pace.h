@@ -5,7 +5,6 @@
  * Times are on CLOCK_MONOTONIC. Context: ordinary thread, one at a time. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,24 +117,24 @@ int parcel_decode(const struct parcel *parcel, struct profile **out)
     int err = compress_unpack(parcel->profile.data, parcel->profile.size, PROFILE_MAX_SIZE, &bare);
     if (err)
         return err;
-    err = profile_decode(bare.data, bare.size, out, NULL);
+    err = profile_decode(bare.data, bare.size, out, nullptr);
     free(bare.data);
     return err;
 }
 
 int parcel_merge(const struct parcel *earlier, const struct parcel *later, struct bytes *out)
 {
-    struct profile *sum = NULL, *added = NULL;
+    struct profile *sum = nullptr, *added = nullptr;
     int err = parcel_decode(earlier, &sum);
     if (!err)
         err = parcel_decode(later, &added);
     if (!err)
-        err = profile_merge(sum, added, NULL);
+        err = profile_merge(sum, added, nullptr);
     if (!err) {
         /* Empty windows between the two were never submitted, but a rate has to count them. */
         struct profile_timing timing = profile_timing(sum);
-        if (!__builtin_add_overflow(timing.duration_ns, lull_before(added, later->kind).recorded_ns,
-                                    &timing.duration_ns))
+        if (!ckd_add(&timing.duration_ns, timing.duration_ns,
+                     lull_before(added, later->kind).recorded_ns))
             profile_set_timing(sum, timing);
         enum compress_format format = compress_detect(earlier->profile.data, earlier->profile.size);
         err = parcel_pack(earlier->kind, earlier->series, sum, format, out);

@@ -8,7 +8,7 @@
 #include "config/text.h"
 #include "exporter/hash.h"
 
-#define SECONDS_PER_DAY 86400
+static constexpr int SECONDS_PER_DAY = 86400;
 
 void profile_name_set_service(struct profile_name *name, const char *service)
 {
@@ -76,7 +76,7 @@ static uint32_t take_labels(const char *text, size_t *length)
     if (take_run_of(text, &rest, TEXT_HEX_DIGITS) != 8 || !take_text(text, &rest, "_"))
         return 0;
     *length = rest;
-    return (uint32_t)strtoul(text + rest + 1, NULL, 16);
+    return (uint32_t)strtoul(text + rest + 1, nullptr, 16);
 }
 
 bool profile_name_parse(const char *text, struct profile_name *out, const char **time)
@@ -99,7 +99,7 @@ bool profile_name_parse(const char *text, struct profile_name *out, const char *
     *time = text + length + 1;
     char *dash;
     out->run = (uint32_t)strtoul(strchr(*time, '.') + 1, &dash, 16);
-    out->serial = strtoull(dash + 1, NULL, 10);
+    out->serial = strtoull(dash + 1, nullptr, 10);
 
     for (out->kind = 0; out->kind < PROFILE_KIND_COUNT; out->kind++) {
         size_t rest = length;

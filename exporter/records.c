@@ -18,7 +18,7 @@ void *records_get(struct records *records, uint64_t key, size_t size)
         records_clear(records);
     if (ARRAY_RESERVE(records->data, records->capacity, (records->keys.count + 1) * size) ||
         intern_add(&records->keys, &key, sizeof key, &id) < 0)
-        return NULL;
+        return nullptr;
     return memset(records->data + id * size, 0, size);
 }
 
@@ -26,5 +26,5 @@ void records_clear(struct records *records)
 {
     intern_clear(&records->keys);
     free(records->data);
-    *records = (struct records){0};
+    *records = (struct records){};
 }

@@ -14,12 +14,12 @@ static const struct {
     {403, 403, VERDICT_REFUSED, REPLY_ADVICE_CREDENTIALS},
     {404, 405, VERDICT_REFUSED, REPLY_ADVICE_PATH},
     {407, 407, VERDICT_UNAVAILABLE, "the proxy wants a user and password in its URL"},
-    {408, 408, VERDICT_UNAVAILABLE, NULL},
-    {413, 413, VERDICT_TOO_LARGE, NULL},
+    {408, 408, VERDICT_UNAVAILABLE, nullptr},
+    {413, 413, VERDICT_TOO_LARGE, nullptr},
     {429, 429, VERDICT_DOUBTFUL, "the server is limiting this tenant's rate or series"},
     {501, 501, VERDICT_REFUSED, REPLY_ADVICE_PATH},
     {502, 504, VERDICT_UNAVAILABLE, "the server is starting, overloaded, or down behind a gateway"},
-    {500, 599, VERDICT_DOUBTFUL, NULL},
+    {500, 599, VERDICT_DOUBTFUL, nullptr},
 };
 
 struct outcome reply_judge_failure(const struct http_reply *reply)

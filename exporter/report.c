@@ -9,18 +9,13 @@ static const struct {
     struct metric metric;
     const char *remark; /* Follows a number in the summary; NULL keeps it out. */
 } rows[TALLY_ROW_COUNT] = {
-#define COUNTER(name, help)                                \
-    {                                                      \
-        "profcast_" name "_total", help, METRIC_COUNTER, 0 \
-    }
-#define GAUGE(name, help)                       \
-    {                                           \
-        "profcast_" name, help, METRIC_GAUGE, 0 \
-    }
-    [TALLY_SUBMITTED] = {COUNTER("profiles_submitted", "Profiles made for the destination."), NULL},
+#define COUNTER(name, help) {"profcast_" name "_total", help, METRIC_COUNTER, 0}
+#define GAUGE(name, help) {"profcast_" name, help, METRIC_GAUGE, 0}
+    [TALLY_SUBMITTED] = {COUNTER("profiles_submitted", "Profiles made for the destination."),
+                         nullptr},
     [TALLY_REPLAYED] = {COUNTER("profiles_replayed", "Profiles taken over from an earlier run."),
                         "found in the spool"},
-    [TALLY_DELIVERED] = {COUNTER("profiles_delivered", "Profiles written or accepted."), NULL},
+    [TALLY_DELIVERED] = {COUNTER("profiles_delivered", "Profiles written or accepted."), nullptr},
     [TALLY_MERGED] = {COUNTER("profiles_merged", "Profiles summed into a neighbour to save room."),
                       "merged into others"},
     [TALLY_THINNED] = {COUNTER("profiles_thinned", "Snapshots left out to save room."),
@@ -32,11 +27,11 @@ static const struct {
                        "damaged in the spool"},
     [TALLY_FAILED_ATTEMPTS] = {COUNTER("delivery_retries",
                                        "Attempts that failed and will be repeated."),
-                               NULL},
+                               nullptr},
     [TALLY_WAITING] = {GAUGE("profiles_waiting", "Profiles not delivered yet."), "not delivered"},
-    [TALLY_SPOOLED] = {GAUGE("profiles_spooled", "Waiting profiles that are on disk."), NULL},
-    [TALLY_MEMORY_BYTES] = {GAUGE("queue_bytes", "Memory that waiting profiles take."), NULL},
-    [TALLY_SPOOL_BYTES] = {GAUGE("spool_bytes", "Disk space that waiting profiles take."), NULL},
+    [TALLY_SPOOLED] = {GAUGE("profiles_spooled", "Waiting profiles that are on disk."), nullptr},
+    [TALLY_MEMORY_BYTES] = {GAUGE("queue_bytes", "Memory that waiting profiles take."), nullptr},
+    [TALLY_SPOOL_BYTES] = {GAUGE("spool_bytes", "Disk space that waiting profiles take."), nullptr},
 };
 
 void report_log_summary(const struct report_source *source)

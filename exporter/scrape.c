@@ -22,8 +22,8 @@ enum {
     IDLE_SECONDS = 15,
 };
 
-#define MAX_REQUEST_NS (15 * NS_PER_SECOND)
-#define LAST_REPLIES_NS (250 * NS_PER_MS)
+static constexpr uint64_t MAX_REQUEST_NS = 15 * NS_PER_SECOND;
+static constexpr uint64_t LAST_REPLIES_NS = 250 * NS_PER_MS;
 
 #define MICROHTTPD_FUNCTIONS(X)    \
     X(start_daemon)                \
@@ -37,7 +37,7 @@ enum {
 
 /* Valid once scrape_load_library() has succeeded. */
 static struct microhttpd {
-#define MICROHTTPD_MEMBER(name) __typeof__(MHD_##name) *(name);
+#define MICROHTTPD_MEMBER(name) typeof(MHD_##name) *(name);
     MICROHTTPD_FUNCTIONS(MICROHTTPD_MEMBER)
 } microhttpd;
 
@@ -67,7 +67,7 @@ struct scrape {
  * A newcomer therefore pushes out the slowest, if it is overdue or few slots are left. */
 static void evict_slow_clients(struct scrape *scrape, uint64_t now_ns)
 {
-    struct client *slowest = NULL;
+    struct client *slowest = nullptr;
     size_t count = 0;
     for (struct client *client = scrape->clients; client < scrape->clients + MAX_CONNECTIONS;
          client++) {
@@ -104,7 +104,7 @@ static void track_connection(void *context, struct MHD_Connection *connection, v
             }
         }
     } else if (*slot) {
-        ((struct client *)*slot)->connection = NULL;
+        ((struct client *)*slot)->connection = nullptr;
     }
     pthread_mutex_unlock(&scrape->lock);
 }
@@ -114,7 +114,7 @@ static enum MHD_Result reply(struct MHD_Connection *connection, struct page page
     struct MHD_Response *response =
         page.body.data ? microhttpd.create_response_from_buffer(page.body.size, page.body.data,
                                                                 MHD_RESPMEM_MUST_COPY)
-                       : NULL;
+                       : nullptr;
     free(page.body.data);
     if (!response)
         return MHD_NO;
@@ -160,11 +160,9 @@ static struct page serve(struct scrape *scrape, struct client *client, const cha
 
 /* Called when the headers have come, for each part of a body, and when the request is whole. */
 static enum MHD_Result handle(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *body,
-                              size_t *body_size, void **request_state)
+                              const char *method, const char *, const char *, size_t *body_size,
+                              void **request_state)
 {
-    (void)version;
-    (void)body;
     struct scrape *scrape = context;
     struct client *client = *request_state;
     if (!client) {
@@ -182,11 +180,9 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     return client->body_size <= MAX_BODY_SIZE ? MHD_YES : MHD_NO;
 }
 
-static void finish_request(void *context, struct MHD_Connection *connection, void **request_state,
-                           enum MHD_RequestTerminationCode reason)
+static void finish_request(void *context, struct MHD_Connection *, void **request_state,
+                           enum MHD_RequestTerminationCode)
 {
-    (void)connection;
-    (void)reason;
     struct scrape *scrape = context;
     const struct client *client = *request_state;
     pthread_mutex_lock(&scrape->lock);
@@ -226,7 +222,7 @@ static int start_daemon(struct scrape *scrape)
     // clang-format off
     scrape->daemon = microhttpd.start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
-        0, NULL, NULL, handle, scrape,
+        0, nullptr, nullptr, handle, scrape,
         MHD_OPTION_LISTEN_SOCKET, descriptor,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_HEADER_SIZE,
@@ -248,13 +244,13 @@ static void *start_on_own_thread(void *argument)
 {
     struct scrape *scrape = argument;
     scrape->start_error = start_daemon(scrape);
-    return NULL;
+    return nullptr;
 }
 
 int scrape_start(const struct config *config, const struct scrape_source *source,
                  struct scrape **out)
 {
-    *out = NULL;
+    *out = nullptr;
     if (!config->listen)
         return 0;
     struct scrape *scrape = malloc(sizeof *scrape);
@@ -269,7 +265,7 @@ int scrape_start(const struct config *config, const struct scrape_source *source
     int err = thread_start("profcast-scrape", start_on_own_thread, scrape, &thread);
     if (err)
         log_message("cannot listen on %s: no thread could be started", config->listen);
-    else if (!pthread_join(thread, NULL))
+    else if (!pthread_join(thread, nullptr))
         err = scrape->start_error;
     if (err) {
         scrape_stop(scrape);

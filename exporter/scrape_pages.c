@@ -96,12 +96,12 @@ static void write_metrics(const struct scrape_source *source, struct text *out)
 static const struct scrape_profile *find_profile(const char *path)
 {
     if (strncmp(path, PPROF_PATH "/", strlen(PPROF_PATH "/")))
-        return NULL;
+        return nullptr;
     for (const struct scrape_profile *profile = scrape_profiles; profile->name; profile++) {
         if (!strcmp(path + strlen(PPROF_PATH "/"), profile->name))
             return profile;
     }
-    return NULL;
+    return nullptr;
 }
 
 bool page_is_profile(const char *path)
@@ -129,7 +129,7 @@ static struct page page_of_profile(const struct scrape_source *source,
 {
     unsigned long seconds = wanted->default_seconds;
     if (request->seconds) {
-        seconds = strtoul(request->seconds, NULL, 10);
+        seconds = strtoul(request->seconds, nullptr, 10);
         if (request->seconds[strspn(request->seconds, TEXT_DIGITS)] || !seconds ||
             seconds > MAX_SECONDS) {
             struct text *message = TEXT_BUFFER(64);

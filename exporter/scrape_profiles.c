@@ -25,7 +25,7 @@ static int collect_memory(const struct scrape_source *source, const char *servic
     if (duration_ns)
         return collect_period(source, service, kind, duration_ns, out);
     /* The snapshot comes first, so that every block in use is also among those allocated. */
-    struct profile *snapshot = NULL, *totals = NULL;
+    struct profile *snapshot = nullptr, *totals = nullptr;
     int err = source->collect(source->context, service, PROFILE_HEAP, 0, &snapshot);
     if (!err)
         err = source->collect(source->context, service, PROFILE_ALLOC, 0, &totals);
@@ -49,20 +49,15 @@ static int create_empty(const struct profile_value_type *types, size_t count, ui
     return encode(profile, out);
 }
 
-static int collect_no_waits(const struct scrape_source *source, const char *service,
-                            enum profile_kind kind, uint64_t duration_ns, struct bytes *out)
+static int collect_no_waits(const struct scrape_source *, const char *, enum profile_kind kind,
+                            uint64_t duration_ns, struct bytes *out)
 {
-    (void)source;
-    (void)service;
     return create_empty(profile_kind_info(kind)->sample_types, 2, duration_ns, out);
 }
 
-static int collect_no_goroutines(const struct scrape_source *source, const char *service,
-                                 enum profile_kind kind, uint64_t duration_ns, struct bytes *out)
+static int collect_no_goroutines(const struct scrape_source *, const char *, enum profile_kind,
+                                 uint64_t duration_ns, struct bytes *out)
 {
-    (void)source;
-    (void)service;
-    (void)kind;
     return create_empty(&(struct profile_value_type){"goroutine", "count"}, 1, duration_ns, out);
 }
 
@@ -81,5 +76,5 @@ const struct scrape_profile scrape_profiles[] = {
      collect_no_waits},
     {"goroutine", "Empty, for scrapers that expect a Go program.", 0, PROFILE_KIND_COUNT,
      collect_no_goroutines},
-    {0},
+    {},
 };

@@ -49,7 +49,7 @@ static char *legal_name(const char *key)
 {
     char *name = text_format("label_%.*s", MAX_NAME_SIZE - (int)strlen("label_"), key);
     if (!name)
-        return NULL;
+        return nullptr;
     text_restrict(name, TEXT_ALPHANUMERIC "_");
     /* The prefix stays where the name would be empty, start with a digit, or be reserved. */
     const char *bare = name + strlen("label_");
@@ -66,14 +66,14 @@ static int compare_names(const void *left, const void *right)
 
 int series_labels_init(const struct parcel *parcel, bool with_delta, struct series_labels *out)
 {
-    *out = (struct series_labels){0};
+    *out = (struct series_labels){};
     const char *service = parcel_service(parcel), *metric = metric_names[parcel->kind];
     int err = add(out, strdup("__name__"), metric ? metric : profile_kind_info(parcel->kind)->name);
     if (!err)
         err = add(out, strdup("service_name"), *service ? service : "unknown_service");
     if (!err && with_delta) /* Or Pyroscope 1 would subtract each window from the next. */
         err = add(out, strdup("__delta__"), "false");
-    for (struct profile_label label = {0}; !err && parcel_next_label(parcel, &label);)
+    for (struct profile_label label = {}; !err && parcel_next_label(parcel, &label);)
         err = add(out, legal_name(label.key), label.text);
     qsort(out->pairs, out->count, sizeof *out->pairs, compare_names);
     return err;

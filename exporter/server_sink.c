@@ -107,8 +107,8 @@ static void start(struct sink *sink, struct attempt *attempt)
 {
     struct server_sink *server = (struct server_sink *)sink;
     struct series_labels labels;
-    struct profile *profile = NULL;
-    struct bytes packed = {0};
+    struct profile *profile = nullptr;
+    struct bytes packed = {};
     int err = series_labels_init(&attempt->parcel, server->protocol->needs_delta_label, &labels);
     if (!err)
         err = decode_for_upload(server, &attempt->parcel, &labels, &profile);
@@ -135,7 +135,7 @@ static bool finish(struct sink *sink, struct attempt *attempt, bool must_end)
     if (!must_end && !http_has_ended(attempt->transfer))
         return false;
     attempt->outcome = http_finish(attempt->transfer, server->protocol->judge);
-    attempt->transfer = NULL;
+    attempt->transfer = nullptr;
 
     enum verdict *verdict = &attempt->outcome.verdict;
     if (*verdict == VERDICT_DELIVERED) {
@@ -169,7 +169,7 @@ static struct sink *create(const struct config *config, const struct config_serv
 {
     struct server_sink *server = calloc(1, sizeof *server);
     if (!server)
-        return NULL;
+        return nullptr;
     struct text *place = TEXT_BUFFER(256);
     text_add(place, "%s at ", protocol->title);
     secrets_add_url(place, settings->url);
@@ -189,7 +189,7 @@ static struct sink *create(const struct config *config, const struct config_serv
     if (server->sink.place && !access_init(config, settings, &server->access))
         return &server->sink;
     destroy(&server->sink);
-    return NULL;
+    return nullptr;
 }
 
 int server_sinks_create(const struct config *config, struct sink *sinks[SERVER_SINK_MAX])
@@ -218,8 +218,8 @@ uint64_t server_sink_account(const struct sink *sink)
 
 static struct outcome post_nothing(struct server_sink *server)
 {
-    struct attempt attempt = {0};
-    post(server, NULL, (struct bytes){0}, &attempt);
+    struct attempt attempt = {};
+    post(server, nullptr, (struct bytes){}, &attempt);
     if (!attempt.transfer)
         return attempt.outcome;
     while (!http_has_ended(attempt.transfer))

@@ -19,8 +19,8 @@
 #include "exporter/throttle.h"
 
 #define QUEUE_PREFIX "queue-"
-#define PRIVATE_FOLDER 0700
-#define PRIVATE_FILE 0600
+static constexpr mode_t PRIVATE_FOLDER = 0700;
+static constexpr mode_t PRIVATE_FILE = 0600;
 
 enum {
     BLOCK_SIZE = 4096,
@@ -82,7 +82,7 @@ static void release_queue(struct spool *spool)
     rmdir(spool->queue); /* Fails, as it should, while entries are left. */
     close(spool->queue_lock);
     free(spool->queue);
-    spool->queue = NULL;
+    spool->queue = nullptr;
 }
 
 void spool_destroy(struct spool *spool)
@@ -196,8 +196,8 @@ static void move_to_damaged(struct spool *spool, const char *folder, const char 
         log_message("a spool entry is damaged, and was set aside as %s/%s", spool->damaged_folder,
                     name);
     struct folder_listing listing;
-    if (!folder_list(spool->damaged_folder, NULL, NULL, &listing))
-        folder_trim(spool->damaged_folder, &listing, DAMAGED_PARTS * spool->part_size, NULL);
+    if (!folder_list(spool->damaged_folder, nullptr, nullptr, &listing))
+        folder_trim(spool->damaged_folder, &listing, DAMAGED_PARTS * spool->part_size, nullptr);
     folder_listing_clear(&listing);
 }
 
@@ -239,7 +239,7 @@ static void remove_merged_halves(struct spool *spool, struct entry_list *list)
 static void take_entries(struct spool *spool, const char *abandoned, struct entry_list *list)
 {
     struct folder_listing listing;
-    if (folder_list(abandoned, NULL, NULL, &listing))
+    if (folder_list(abandoned, nullptr, nullptr, &listing))
         return;
     for (size_t index = 0; index < listing.count; index++) {
         const struct folder_file *file = &listing.files[index];
@@ -261,10 +261,10 @@ static void take_entries(struct spool *spool, const char *abandoned, struct entr
 void spool_adopt(struct spool *spool, void (*found)(void *context, const struct spool_entry *entry),
                  void *context)
 {
-    DIR *directory = claim_queue(spool) ? NULL : opendir(spool->folder);
+    DIR *directory = claim_queue(spool) ? nullptr : opendir(spool->folder);
     if (!directory)
         return;
-    struct entry_list list = {0};
+    struct entry_list list = {};
     unsigned in_use = 0;
     for (struct dirent *entry; (entry = readdir(directory));) {
         char path[PATH_MAX];

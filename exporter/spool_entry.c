@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Half the range, so that a time plus a duration cannot overflow. */
-#define MAX_NS (INT64_MAX / 2)
+static constexpr int64_t MAX_NS = INT64_MAX / 2;
 
 void spool_entry_format(const struct spool_entry *entry, char name[NAME_MAX + 1])
 {
@@ -19,7 +19,7 @@ void spool_entry_format(const struct spool_entry *entry, char name[NAME_MAX + 1]
 
 bool spool_entry_parse(const char *name, struct spool_entry *out)
 {
-    *out = (struct spool_entry){0};
+    *out = (struct spool_entry){};
     struct parcel_summary *summary = &out->summary;
     if (sscanf(name, "%" SCNd64 "-%" SCNd64 "-%" SCNx64 "-%" SCNu64 "-%" SCNu64, &summary->time_ns,
                &summary->duration_ns, &summary->stream, &summary->first_serial,

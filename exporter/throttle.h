@@ -1,11 +1,9 @@
 /* throttle.h: keeps a message that repeats from flooding the log. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/clock.h"
 
-#define THROTTLE_INTERVAL_NS (600 * NS_PER_SECOND)
+static constexpr uint64_t THROTTLE_INTERVAL_NS = 600 * NS_PER_SECOND;
 
 /* Starts zeroed. */
 struct throttle {

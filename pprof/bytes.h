@@ -4,4 +4,4 @@
 #include "base/bytes.h"
 
 /* The most bytes of bare protobuf that are read as one profile. */
-#define PROFILE_MAX_SIZE ((size_t)256 << 20)
+static constexpr size_t PROFILE_MAX_SIZE = (size_t)256 << 20;

@@ -120,7 +120,7 @@ enum compress_format compress_detect(const void *data, size_t size)
 int compress_pack(enum compress_format format, const void *data, size_t size, struct bytes *out)
 {
     if (format == COMPRESS_GZIP)
-        return run(gzip_pack, data, size, libdeflate_gzip_compress_bound(NULL, size), out);
+        return run(gzip_pack, data, size, libdeflate_gzip_compress_bound(nullptr, size), out);
     if (format == COMPRESS_ZSTD)
         return run(zstd_pack, data, size, ZSTD_compressBound(size), out);
     return run(copy, data, size, size, out);

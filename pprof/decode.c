@@ -8,9 +8,10 @@
 #include "pprof/tables.h"
 
 /* Two bytes of input can ask protobuf-c for a hundred of memory. */
-#define PARSE_MEMORY_LIMIT ((size_t)2 << 30)
-#define MAX_RECORDS 16000000 /* About what fits in that, but known before any of it is spent. */
-#define BLOCK_SIZE ((size_t)64 << 10)
+static constexpr size_t PARSE_MEMORY_LIMIT = (size_t)2 << 30;
+static constexpr int MAX_RECORDS =
+    16000000; /* About what fits in that, but known before any of it is spent. */
+static constexpr size_t BLOCK_SIZE = (size_t)64 << 10;
 
 struct block {
     struct block *previous;
@@ -50,10 +51,10 @@ static void *arena_allocate(void *context, size_t size)
         size_t block_size = size > BLOCK_SIZE ? size : BLOCK_SIZE;
         arena->total += block_size;
         bool over_limit = arena->total > PARSE_MEMORY_LIMIT;
-        struct block *block = over_limit ? NULL : malloc(sizeof *block + block_size);
+        struct block *block = over_limit ? nullptr : malloc(sizeof *block + block_size);
         if (!block) {
             arena->err = over_limit ? -EFBIG : -ENOMEM;
-            return NULL;
+            return nullptr;
         }
         block->previous = arena->last;
         arena->last = block;
@@ -65,10 +66,8 @@ static void *arena_allocate(void *context, size_t size)
     return arena->next - size;
 }
 
-static void arena_keep(void *context, void *allocation)
+static void arena_keep(void *, void *)
 {
-    (void)context;
-    (void)allocation;
 }
 
 static void arena_clear(struct arena *arena)
@@ -307,8 +306,8 @@ static void decode_tables(struct decoder *decoder)
 
 int profile_decode(const void *data, size_t size, struct profile **out, const char **problem)
 {
-    struct decoder decoder = {0};
-    struct arena arena = {0};
+    struct decoder decoder = {};
+    struct arena arena = {};
     ProtobufCAllocator allocator = {arena_allocate, arena_keep, &arena};
     if (!size)
         reject(&decoder, "it is empty");

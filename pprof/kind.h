@@ -1,8 +1,6 @@
 /* kind.h: the kinds of profile that profcast makes, and their sample types. */
 #pragma once
 
-#include <stdbool.h>
-
 enum profile_kind {
     PROFILE_CPU,
     PROFILE_ALLOC,

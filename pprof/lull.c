@@ -45,7 +45,7 @@ struct lull lull_before(const struct profile *profile, enum profile_kind kind)
 {
     /* A sum of windows also tells of the lulls between them, which its duration includes. */
     struct lull lull;
-    bool is_before = lull_next(profile, kind, &(size_t){0}, &lull) &&
+    bool is_before = lull_next(profile, kind, &(size_t){}, &lull) &&
                      lull.from_ns < profile_timing(profile).time_ns;
-    return is_before ? lull : (struct lull){0};
+    return is_before ? lull : (struct lull){};
 }

@@ -6,7 +6,7 @@
 
 #include "pprof/profile.h"
 
-#define LULL_COMMENT_SIZE 128
+static constexpr int LULL_COMMENT_SIZE = 128;
 
 struct lull {
     int64_t from_ns, to_ns; /* Since the epoch. */

@@ -1,6 +1,7 @@
 #include "pprof/merge.h"
 
 #include <errno.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,7 +59,7 @@ static uint32_t *file_mapping(struct merger *merger, struct mapping_row row)
     merger->failed = added < 0;
     if (added > 0)
         index->ids[number] = 0;
-    return merger->failed ? NULL : &index->ids[number];
+    return merger->failed ? nullptr : &index->ids[number];
 }
 
 static void index_new_mappings(struct merger *merger)
@@ -161,7 +162,7 @@ static uint32_t add_marker(struct merger *merger, const char *name)
 /* Gives the sample's index in `into`, whose values are left alone. */
 static uint32_t copy_sample(struct merger *merger, size_t index)
 {
-    struct profile_cut cut = {0};
+    struct profile_cut cut = {};
     if (merger->filter.cut)
         cut = merger->filter.cut(merger->filter.context, index);
     if (cut.skip)
@@ -215,8 +216,8 @@ static bool add_values(struct merger *merger, int sign)
         int64_t *sums = tables_values(merger->into, merger->samples[index]);
         for (size_t type = 0; type < merger->into->sample_type_count; type++) {
             int64_t value = merger->columns[type] == MISSING ? 0 : values[merger->columns[type]];
-            overflowed |= sign > 0 ? __builtin_add_overflow(sums[type], value, &sums[type])
-                                   : __builtin_sub_overflow(sums[type], value, &sums[type]);
+            overflowed |= sign > 0 ? ckd_add(&sums[type], sums[type], value)
+                                   : ckd_sub(&sums[type], sums[type], value);
         }
     }
     return !overflowed;
@@ -245,7 +246,7 @@ static int merge(struct merger *merger)
     if (!match_types(merger))
         return -EINVAL;
     struct profile_timing timing = merger->into->timing, added = merger->from->timing;
-    if (__builtin_add_overflow(timing.duration_ns, added.duration_ns, &timing.duration_ns))
+    if (ckd_add(&timing.duration_ns, timing.duration_ns, added.duration_ns))
         return -EOVERFLOW;
     if (added.time_ns && (!timing.time_ns || added.time_ns < timing.time_ns))
         timing.time_ns = added.time_ns;
@@ -270,7 +271,7 @@ static int run_merger(struct profile *into, const struct profile *from,
     struct merger merger = {
         .into = into,
         .from = from,
-        .filter = filter ? *filter : (struct profile_filter){0},
+        .filter = filter ? *filter : (struct profile_filter){},
         .allows_missing_types = allows_missing_types,
         .columns = calloc(into->sample_type_count, sizeof(size_t)),
         .strings = calloc(from->strings.count, sizeof(uint32_t)),
@@ -304,7 +305,7 @@ int profile_merge(struct profile *into, const struct profile *from,
 
 int profile_merge_narrower(struct profile *into, const struct profile *from)
 {
-    return run_merger(into, from, NULL, true);
+    return run_merger(into, from, nullptr, true);
 }
 
 static bool copy_field(struct profile *into, uint32_t *field, const struct profile *from,

@@ -14,7 +14,7 @@
 
 int origins_mark(struct profile *profile, struct bytes encoded)
 {
-    if (profile_next_comment(profile, PREFIX, &(size_t){0}))
+    if (profile_next_comment(profile, PREFIX, &(size_t){}))
         return 0;
     char comment[sizeof PREFIX "0123456789abcdef"];
     (void)snprintf(comment, sizeof comment, PREFIX "%016" PRIx64,
@@ -27,7 +27,7 @@ enum origins_overlap origins_compare(const struct intern *seen, const struct pro
     bool has_new = false, has_seen = false;
     size_t cursor = 0;
     for (const char *origin; (origin = profile_next_comment(profile, PREFIX, &cursor));) {
-        if (intern_find(seen, origin, strlen(origin), &(uint32_t){0}))
+        if (intern_find(seen, origin, strlen(origin), &(uint32_t){}))
             has_seen = true;
         else
             has_new = true;
@@ -39,7 +39,7 @@ int origins_note(struct intern *seen, const struct profile *profile)
 {
     size_t cursor = 0;
     for (const char *origin; (origin = profile_next_comment(profile, PREFIX, &cursor));) {
-        if (intern_add(seen, origin, strlen(origin), &(uint32_t){0}) < 0)
+        if (intern_add(seen, origin, strlen(origin), &(uint32_t){}) < 0)
             return -ENOMEM;
     }
     return 0;

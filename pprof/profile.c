@@ -133,7 +133,7 @@ int profile_add_label_set(struct profile *profile, const struct profile_label *l
         uint32_t key, text, unit;
         if (tables_add_string(profile, label->key, &key) ||
             tables_add_string(profile, label->text, &text) ||
-            tables_add_string(profile, label->text ? NULL : label->unit, &unit))
+            tables_add_string(profile, label->text ? nullptr : label->unit, &unit))
             return -ENOMEM;
         rows[index] = (struct label_row){
             .key = key, .text = text, .number = label->text ? 0 : label->number, .unit = unit};

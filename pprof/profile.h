@@ -6,7 +6,6 @@
  * Context: ordinary thread; any number of readers, or one writer. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

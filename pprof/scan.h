@@ -1,7 +1,6 @@
 /* scan.h: sizes up bare protobuf without parsing it. Private to this folder. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -1,6 +1,7 @@
 #include "pprof/tables.h"
 
 #include <errno.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,7 +54,7 @@ void *tables_scratch(struct profile *profile, size_t size)
 {
     size_t words = size / sizeof *profile->scratch + 1;
     if (ARRAY_RESERVE(profile->scratch, profile->scratch_capacity, words))
-        return NULL;
+        return nullptr;
     return profile->scratch;
 }
 
@@ -123,7 +124,7 @@ int tables_add_values(struct profile *profile, uint32_t index, const int64_t *va
     int64_t *sums = tables_values(profile, index);
     for (size_t type = 0; type < profile->sample_type_count; type++) {
         int64_t sum;
-        if (__builtin_add_overflow(sums[type], values[type], &sum))
+        if (ckd_add(&sum, sums[type], values[type]))
             return -EOVERFLOW;
     }
     for (size_t type = 0; type < profile->sample_type_count; type++)

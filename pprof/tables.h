@@ -107,17 +107,17 @@ static inline size_t sample_row_size(size_t depth)
 
 static inline const char *tables_string(const struct profile *profile, uint64_t number)
 {
-    return intern_key(&profile->strings, (uint32_t)number, NULL);
+    return intern_key(&profile->strings, (uint32_t)number, nullptr);
 }
 
 static inline const struct mapping_row *tables_mapping(const struct profile *profile, uint32_t id)
 {
-    return intern_key(&profile->mappings, id - 1, NULL);
+    return intern_key(&profile->mappings, id - 1, nullptr);
 }
 
 static inline const struct function_row *tables_function(const struct profile *profile, uint64_t id)
 {
-    return intern_key(&profile->functions, (uint32_t)id - 1, NULL);
+    return intern_key(&profile->functions, (uint32_t)id - 1, nullptr);
 }
 
 static inline const struct location_row *tables_location(const struct profile *profile, uint32_t id,
@@ -154,5 +154,5 @@ static inline int64_t *tables_values(const struct profile *profile, size_t index
 
 static inline uint32_t tables_comment(const struct profile *profile, size_t index)
 {
-    return *(const uint32_t *)intern_key(&profile->comments, (uint32_t)index, NULL);
+    return *(const uint32_t *)intern_key(&profile->comments, (uint32_t)index, nullptr);
 }

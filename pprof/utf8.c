@@ -43,7 +43,7 @@ char *utf8_repair(const char *text)
 {
     char *repaired = malloc(strlen(text) * sizeof replacement + 1);
     if (!repaired)
-        return NULL;
+        return nullptr;
     char *end = repaired;
     while (*text) {
         size_t size = character_size(text);

@@ -1,8 +1,6 @@
 /* utf8.h: makes text valid UTF-8, whatever the locale. Context: ordinary thread. */
 #pragma once
 
-#include <stdbool.h>
-
 bool utf8_is_valid(const char *text);
 
 /* A malloc'ed copy with U+FFFD for each byte that is part of no valid character, or NULL. */

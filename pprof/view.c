@@ -71,9 +71,9 @@ struct profile_label profile_label(const struct profile *profile, uint32_t label
     const struct label_row *row = &tables_labels(profile, label_set, &count)[index];
     return (struct profile_label){
         .key = tables_string(profile, row->key),
-        .text = row->text ? tables_string(profile, row->text) : NULL,
+        .text = row->text ? tables_string(profile, row->text) : nullptr,
         .number = row->number,
-        .unit = row->unit ? tables_string(profile, row->unit) : NULL,
+        .unit = row->unit ? tables_string(profile, row->unit) : nullptr,
     };
 }
 
@@ -160,7 +160,7 @@ bool profile_has_comment(const struct profile *profile, const char *comment)
 {
     uint32_t string;
     return intern_find(&profile->strings, comment, strlen(comment), &string) &&
-           intern_find(&profile->comments, &string, sizeof string, &(uint32_t){0});
+           intern_find(&profile->comments, &string, sizeof string, &(uint32_t){});
 }
 
 const char *profile_next_comment(const struct profile *profile, const char *prefix, size_t *cursor)
@@ -171,5 +171,5 @@ const char *profile_next_comment(const struct profile *profile, const char *pref
         if (!strncmp(comment, prefix, length))
             return comment + length;
     }
-    return NULL;
+    return nullptr;
 }

@@ -49,16 +49,16 @@ const struct answer *answers_find(const struct answers *answers, uint64_t addres
 {
     uint32_t id;
     if (!intern_find(&answers->addresses, &address, sizeof address, &id))
-        return NULL;
-    return intern_key(&answers->answers, answers->answer_of_address[id], NULL);
+        return nullptr;
+    return intern_key(&answers->answers, answers->answer_of_address[id], nullptr);
 }
 
 struct profile_line answers_line(const struct answers *answers, const struct answer_frame *frame)
 {
     return (struct profile_line){
-        .name = intern_key(&answers->strings, frame->name, NULL),
-        .system_name = intern_key(&answers->strings, frame->system_name, NULL),
-        .filename = intern_key(&answers->strings, frame->filename, NULL),
+        .name = intern_key(&answers->strings, frame->name, nullptr),
+        .system_name = intern_key(&answers->strings, frame->system_name, nullptr),
+        .filename = intern_key(&answers->strings, frame->filename, nullptr),
         .start_line = frame->start_line,
         .line = frame->line,
     };
@@ -78,5 +78,5 @@ void answers_clear(struct answers *answers)
     intern_clear(&answers->strings);
     free(answers->answer_of_address);
     free(answers->readable_of_string);
-    *answers = (struct answers){0};
+    *answers = (struct answers){};
 }

@@ -4,7 +4,6 @@
  * on what else was looked up. Caches are rebuilt from the tables and can go at any time. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

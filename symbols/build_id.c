@@ -14,11 +14,11 @@ struct build_id build_id_from(const void *bytes, size_t size)
 
 struct build_id build_id_parse(const char *hex)
 {
-    struct build_id id = {0};
+    struct build_id id = {};
     if (hex[strspn(hex, "0123456789abcdef")])
         return id;
     for (; hex[0] && hex[1] && id.size < BUILD_ID_MAX_SIZE; hex += 2)
-        id.bytes[id.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, NULL, 16);
+        id.bytes[id.size++] = (uint8_t)strtoul((char[]){hex[0], hex[1], '\0'}, nullptr, 16);
     return id;
 }
 

@@ -1,7 +1,6 @@
 /* build_id.h: a GNU build ID, as bytes and as lowercase hex. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -59,7 +59,7 @@ void debug_files_clear(struct debug_files *files)
 {
     config_list_clear(&files->folders);
     free(files->debuginfod.urls_variable);
-    *files = (struct debug_files){0};
+    *files = (struct debug_files){};
 }
 
 static int add_to_checksum(const void *bytes, size_t size, void *context)
@@ -105,8 +105,7 @@ static void consider(struct search *search, int err, struct elf_file *file)
     }
 }
 
-__attribute__((format(printf, 2, 3))) static void try_path(struct search *search,
-                                                           const char *format, ...)
+[[gnu::format(printf, 2, 3)]] static void try_path(struct search *search, const char *format, ...)
 {
     char path[PATH_MAX];
     va_list arguments;
@@ -115,7 +114,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct search *search
     va_end(arguments);
     if (length >= sizeof path || is_over(search))
         return;
-    struct elf_file *file = NULL;
+    struct elf_file *file = nullptr;
     int err = elf_file_open_path(path, &file);
     consider(search, err, file);
 }
@@ -135,13 +134,13 @@ static void try_folders(struct search *search, const struct debug_files *files, 
 static int finish(struct search *search, struct debug_files *files, struct elf_file **out)
 {
     if (!is_over(search)) {
-        struct elf_file *file = NULL;
+        struct elf_file *file = nullptr;
         int err = debuginfod_fetch(&files->debuginfod, &search->id, &file);
         consider(search, err, file);
     }
     if (search->err)
         elf_file_close(search->found);
-    *out = search->err ? NULL : search->found;
+    *out = search->err ? nullptr : search->found;
     return search->err;
 }
 
@@ -191,7 +190,7 @@ int debug_files_find(struct debug_files *files, const struct build_id *id,
 int debug_files_find_supplement(struct debug_files *files, const struct elf_file *file,
                                 const char *trusted_path, struct elf_file **out)
 {
-    *out = NULL;
+    *out = nullptr;
     char link[PATH_MAX];
     size_t size = read_link(file, ".gnu_debugaltlink", link), name_size = strlen(link) + 1;
     if (size <= name_size)

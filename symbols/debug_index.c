@@ -30,7 +30,7 @@ static int add_file(struct debug_index *index, struct elf_file *file)
         if (!added)
             free(index->files[id].path);
         index->files[id] = (struct debug_index_file){file->path, worth};
-        file->path = NULL;
+        file->path = nullptr;
     }
     return 0;
 }
@@ -48,8 +48,8 @@ static int add_path(struct debug_index *index, const char *path)
 
 int debug_index_add_folder(struct debug_index *index, const char *folder)
 {
-    FTS *tree = fts_open((char *[]){(char *)folder, NULL},
-                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    FTS *tree = fts_open((char *[]){(char *)folder, nullptr},
+                         FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, nullptr);
     if (!tree)
         return -errno;
     int err = 0;
@@ -67,7 +67,7 @@ const char *debug_index_find(const struct debug_index *index, const char *build_
 {
     uint32_t id;
     return intern_find(&index->build_ids, build_id, strlen(build_id), &id) ? index->files[id].path
-                                                                           : NULL;
+                                                                           : nullptr;
 }
 
 void debug_index_clear(struct debug_index *index)
@@ -76,5 +76,5 @@ void debug_index_clear(struct debug_index *index)
         free(index->files[i].path);
     free(index->files);
     intern_clear(&index->build_ids);
-    *index = (struct debug_index){0};
+    *index = (struct debug_index){};
 }

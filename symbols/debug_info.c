@@ -66,7 +66,8 @@ static int pay_for_units(void *context)
     Dwarf *files[] = {info->scope.reader.dwarf, info->scope.reader.supplement};
     size_t memory = 0;
     for (size_t i = 0; i < ARRAY_LENGTH(files); i++) {
-        for (Dwarf_Off next = 0; !dwarf_nextcu(files[i], next, &next, NULL, NULL, NULL, NULL);)
+        for (Dwarf_Off next = 0;
+             !dwarf_nextcu(files[i], next, &next, nullptr, nullptr, nullptr, nullptr);)
             memory += LIBDW_MEMORY_PER_UNIT + 2 * sizeof *info->units;
     }
     if (budget_take(info->budget, BUDGET_DETAIL, memory))
@@ -83,7 +84,8 @@ static int index_next_unit(void *context)
     Dwarf_Off start = info->next_unit;
     size_t header_size;
     Dwarf_Die root;
-    if (dwarf_nextcu(reader->dwarf, start, &info->next_unit, &header_size, NULL, NULL, NULL) ||
+    if (dwarf_nextcu(reader->dwarf, start, &info->next_unit, &header_size, nullptr, nullptr,
+                     nullptr) ||
         !dwarf_offdie(reader->dwarf, start + header_size, &root)) {
         info->next_unit = 0;
         return 0;
@@ -93,7 +95,7 @@ static int index_next_unit(void *context)
 
     size_t range_count = info->unit_ranges.count;
     int err = dwarf_add_ranges(&info->scope, &root, (uint32_t)info->unit_count, &info->unit_ranges,
-                               &(uint64_t){0});
+                               &(uint64_t){});
     if (err || info->unit_ranges.count == range_count)
         return err;
     if (ARRAY_RESERVE(info->units, info->unit_capacity, info->unit_count + 1))

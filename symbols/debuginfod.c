@@ -14,8 +14,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define SLOW_FAILURE_NS (5 * NS_PER_SECOND)
-#define PAUSE_NS (300 * NS_PER_SECOND)
+static constexpr uint64_t SLOW_FAILURE_NS = 5 * NS_PER_SECOND;
+static constexpr uint64_t PAUSE_NS = 300 * NS_PER_SECOND;
 
 enum {
     MAX_VARIABLES = 48
@@ -27,7 +27,7 @@ static void build_environment(const struct debuginfod *client, char *variables[M
     static const char *const inherited[] = {"HOME=*", "XDG_CACHE_HOME=*", "DEBUGINFOD_*",
                                             "*_proxy=*", "*_PROXY=*"};
     static char *const defaults[] = {"DEBUGINFOD_TIMEOUT=10", "DEBUGINFOD_MAXTIME=120",
-                                     "DEBUGINFOD_RETRY_LIMIT=0", NULL};
+                                     "DEBUGINFOD_RETRY_LIMIT=0", nullptr};
     size_t count = 0;
     variables[count++] = client->urls_variable;
     for (char **variable = environ; variable && *variable; variable++) {
@@ -47,7 +47,7 @@ static int start_client(const struct debuginfod *client, const struct build_id *
     char id_text[BUILD_ID_TEXT_SIZE], *variables[MAX_VARIABLES];
     build_id_format(id, id_text);
     build_environment(client, variables);
-    char *arguments[] = {"debuginfod-find", "debuginfo", id_text, NULL};
+    char *arguments[] = {"debuginfod-find", "debuginfo", id_text, nullptr};
 
     posix_spawn_file_actions_t actions;
     int err = posix_spawn_file_actions_init(&actions);
@@ -58,7 +58,7 @@ static int start_client(const struct debuginfod *client, const struct build_id *
         posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1))
         err = ENOMEM;
     else
-        err = posix_spawnp(pid, arguments[0], &actions, NULL, arguments, variables);
+        err = posix_spawnp(pid, arguments[0], &actions, nullptr, arguments, variables);
     posix_spawn_file_actions_destroy(&actions);
     return err;
 }
@@ -79,7 +79,7 @@ static int run_client(const struct debuginfod *client, const struct build_id *id
         length += (size_t)count;
     close(ends[0]);
     if (!err)
-        (void)TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+        (void)TEMP_FAILURE_RETRY(waitpid(pid, nullptr, 0));
     path[length] = '\0';
     path[strcspn(path, "\n")] = '\0';
     return err;

@@ -89,13 +89,13 @@ static const struct range *find_inlined(const struct dwarf_calls *calls,
         if (address - range->start < range->size)
             return range;
     }
-    return NULL;
+    return nullptr;
 }
 
 /* A function's names may be on its own entry, on the abstract one or on its declaration. */
 static void describe(struct dwarf_call *call, struct dwarf_reader *reader, Dwarf_Die entry)
 {
-    const char *plain_name = NULL;
+    const char *plain_name = nullptr;
     for (int i = 0; i < MAX_ORIGINS && dwarf_shapes_find(&reader->shapes, &entry); i++) {
         if (!i) {
             call->call_file = (uint32_t)dwarf_number(&entry, DW_AT_call_file, UINT32_MAX);
@@ -133,7 +133,7 @@ static int read_call(struct dwarf_calls *calls, const struct dwarf_unit_view *un
     while (has_entry) {
         int tag = cursor.shape->tag;
         if (tag == DW_TAG_inlined_subroutine &&
-            add_call(calls, unit, &cursor, &calls->inlined, &(uint64_t){0}))
+            add_call(calls, unit, &cursor, &calls->inlined, &(uint64_t){}))
             return -ENOMEM;
         has_entry =
             dwarf_cursor_next(&cursor, tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
@@ -152,7 +152,7 @@ int dwarf_calls_descend(struct dwarf_calls *calls, const struct dwarf_unit_view 
         range = find_inlined(calls, *call, address);
     else if (find_function(calls, unit, address, &range))
         return -ENOMEM;
-    *call = NULL;
+    *call = nullptr;
     if (!range)
         return 0;
     size_t index = range->value;
@@ -173,5 +173,5 @@ void dwarf_calls_clear(struct dwarf_calls *calls)
     ranges_clear(&calls->functions);
     ranges_clear(&calls->inlined);
     free(calls->items);
-    *calls = (struct dwarf_calls){0};
+    *calls = (struct dwarf_calls){};
 }

@@ -106,7 +106,7 @@ static int copy_section(struct store *store, const Elf64_Shdr *section, const st
 int dwarf_copy_make(struct dwarf_copy *copy, const struct elf_file *file, struct budget *budget)
 {
     struct headers headers;
-    struct expand_source sources[ARRAY_LENGTH(wanted)] = {0};
+    struct expand_source sources[ARRAY_LENGTH(wanted)] = {};
     Elf64_Shdr *sections = headers.sections + 2;
     start_headers(&headers, file);
 
@@ -152,5 +152,5 @@ void dwarf_copy_clear(struct dwarf_copy *copy)
 {
     elf_end(copy->elf);
     store_destroy(copy->store);
-    *copy = (struct dwarf_copy){0};
+    *copy = (struct dwarf_copy){};
 }

@@ -17,7 +17,7 @@ static bool arrive(struct dwarf_cursor *cursor, char *next)
 static bool step_by_libdw(struct dwarf_cursor *cursor, bool enters)
 {
     struct dwarf_shape *shape = cursor->shape;
-    Dwarf_Die next = {0};
+    Dwarf_Die next = {};
     bool has_entered = enters && shape->has_children && !dwarf_child(&cursor->entry, &next);
     /* After a last child, libdw points at the zero that ends the list. */
     if (!has_entered && (dwarf_siblingof(&cursor->entry, &next) < 0 || !next.addr))

@@ -38,9 +38,9 @@ static int load_files(struct dwarf_lines *lines, struct dwarf_scope *scope, Dwar
         return -ENOMEM;
     const char *folder = dwarf_text(root, DW_AT_comp_dir);
     for (; lines->file_count < count; lines->file_count++) {
-        const char *name = dwarf_filesrc(files, lines->file_count, NULL, NULL);
+        const char *name = dwarf_filesrc(files, lines->file_count, nullptr, nullptr);
         bool is_placeholder = !name || !strcmp(name, "???");
-        if (add_path(scope, is_placeholder ? NULL : folder, is_placeholder ? "" : name,
+        if (add_path(scope, is_placeholder ? nullptr : folder, is_placeholder ? "" : name,
                      &lines->files[lines->file_count]))
             return -ENOMEM;
     }
@@ -75,10 +75,10 @@ static int load_rows(struct dwarf_lines *lines, const struct dwarf_scope *scope,
     if (!rows)
         return -ENOMEM;
     size_t count = 0;
-    Dwarf_Line *line = NULL;
+    Dwarf_Line *line = nullptr;
     uint64_t offset = UINT64_MAX;
     for (size_t i = 0; i <= line_count; i++) {
-        Dwarf_Line *next = i < line_count ? dwarf_onesrcline(decoded, i) : NULL;
+        Dwarf_Line *next = i < line_count ? dwarf_onesrcline(decoded, i) : nullptr;
         uint64_t next_offset = offset_of(scope, next);
         /* Of the rows at one address, the last holds. */
         if (offset != UINT64_MAX && offset != next_offset) {
@@ -115,7 +115,7 @@ int dwarf_lines_load(struct dwarf_lines *lines, struct dwarf_scope *scope, Dwarf
 const char *dwarf_lines_file(const struct dwarf_lines *lines, const struct dwarf_scope *scope,
                              uint64_t index)
 {
-    return index < lines->file_count ? intern_key(&scope->paths, lines->files[index], NULL) : "";
+    return index < lines->file_count ? intern_key(&scope->paths, lines->files[index], nullptr) : "";
 }
 
 struct dwarf_position dwarf_lines_find(const struct dwarf_lines *lines,
@@ -144,5 +144,5 @@ void dwarf_lines_clear(struct dwarf_lines *lines)
 {
     free(lines->rows);
     free(lines->files);
-    *lines = (struct dwarf_lines){0};
+    *lines = (struct dwarf_lines){};
 }

@@ -11,17 +11,17 @@ enum {
     JOBS_BETWEEN_RELEASES = 64, /* One read can map megabytes of a scratch file. */
 };
 
-static _Thread_local jmp_buf *out_of_memory;
+static thread_local jmp_buf *out_of_memory;
 
 /* libdw's own handler ends the process, and a handler must not return. */
-__attribute__((noreturn)) static void abandon_job(void)
+[[noreturn]] static void abandon_job(void)
 {
     longjmp(*out_of_memory, 1);
 }
 
 static Dwarf *begin(Elf *elf)
 {
-    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, nullptr);
     if (dwarf)
         (void)dwarf_new_oom_handler(dwarf, abandon_job);
     return dwarf;
@@ -41,7 +41,7 @@ static bool wake(struct dwarf_reader *reader)
 /* In steps, so that every limit is asked, and yet no page is filled after mlockall(MCL_FUTURE). */
 static bool could_allocate(size_t size)
 {
-    void *probe = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *probe = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (probe == MAP_FAILED)
         return false;
     munlock(probe, size);
@@ -100,7 +100,7 @@ void dwarf_reader_rest(struct dwarf_reader *reader)
 {
     dwarf_end(reader->dwarf);
     dwarf_end(reader->supplement);
-    reader->dwarf = reader->supplement = NULL;
+    reader->dwarf = reader->supplement = nullptr;
     reader->line_memory = 0;
     dwarf_shapes_clear(&reader->shapes);
 }
@@ -110,5 +110,5 @@ void dwarf_reader_clear(struct dwarf_reader *reader)
     dwarf_reader_rest(reader);
     dwarf_copy_clear(&reader->copy);
     dwarf_copy_clear(&reader->supplement_copy);
-    *reader = (struct dwarf_reader){0};
+    *reader = (struct dwarf_reader){};
 }

@@ -11,7 +11,8 @@ static bool has_stray_range_list(const struct dwarf_copy *copy, Dwarf_Die *entry
     Dwarf_Half version;
     uint8_t offset_size;
     Dwarf_Attribute list;
-    if (!dwarf_cu_die(entry->cu, &root, &version, NULL, NULL, &offset_size, NULL, NULL) ||
+    if (!dwarf_cu_die(entry->cu, &root, &version, nullptr, nullptr, &offset_size, nullptr,
+                      nullptr) ||
         offset_size != sizeof(uint64_t) || !dwarf_attr(entry, DW_AT_ranges, &list) ||
         !dwarf_hasform(&list, DW_FORM_rnglistx))
         return false;
@@ -52,5 +53,5 @@ const char *dwarf_text(Dwarf_Die *entry, unsigned attribute_name)
 {
     Dwarf_Attribute attribute;
     const char *text = dwarf_formstring(dwarf_attr(entry, attribute_name, &attribute));
-    return text && text[0] ? text : NULL;
+    return text && text[0] ? text : nullptr;
 }

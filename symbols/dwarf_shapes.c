@@ -21,7 +21,7 @@ struct dwarf_unit_shapes {
 static bool select_unit(struct dwarf_shapes *shapes, Dwarf_CU *unit)
 {
     uint32_t id;
-    shapes->last = NULL;
+    shapes->last = nullptr;
     if (ARRAY_RESERVE(shapes->units, shapes->capacity, shapes->unit_ids.count + 1))
         return false;
     int added =
@@ -47,7 +47,7 @@ static struct dwarf_shape *add_shape(struct dwarf_shapes *shapes, Dwarf_Die *ent
     size_t old_capacity = unit->capacity;
     int tag = dwarf_tag(entry);
     if (tag <= 0 || ARRAY_RESERVE(unit->by_code, unit->capacity, (size_t)slot + 1))
-        return NULL;
+        return nullptr;
     size_t added = (unit->capacity - old_capacity) * sizeof *unit->by_code;
     memset(unit->by_code + old_capacity, 0, added);
     shapes->memory += added;
@@ -67,7 +67,7 @@ static struct dwarf_shape *add_shape(struct dwarf_shapes *shapes, Dwarf_Die *ent
 struct dwarf_shape *dwarf_shapes_find(struct dwarf_shapes *shapes, Dwarf_Die *entry)
 {
     if ((!shapes->last || shapes->last->unit != entry->cu) && !select_unit(shapes, entry->cu))
-        return NULL;
+        return nullptr;
     struct dwarf_unit_shapes *unit = shapes->last;
     unsigned code = code_at(entry->addr);
     if (!code || code >= unit->capacity || !unit->by_code[code].abbreviation)
@@ -106,7 +106,7 @@ void dwarf_shape_study(struct dwarf_shape *shape)
 {
     shape->is_studied = shape->has_fixed_size = true;
     unsigned name, form;
-    for (size_t i = 0; !dwarf_getabbrevattr(shape->abbreviation, i, &name, &form, NULL); i++) {
+    for (size_t i = 0; !dwarf_getabbrevattr(shape->abbreviation, i, &name, &form, nullptr); i++) {
         if (i == MAX_STUDIED_ATTRIBUTES) {
             /* With these, every question about the entry goes to libdw. */
             shape->has_fixed_size = false;
@@ -125,5 +125,5 @@ void dwarf_shapes_clear(struct dwarf_shapes *shapes)
         free(shapes->units[i].by_code);
     free(shapes->units);
     intern_clear(&shapes->unit_ids);
-    *shapes = (struct dwarf_shapes){0};
+    *shapes = (struct dwarf_shapes){};
 }

@@ -23,7 +23,7 @@ static int load(struct dwarf_unit *unit, struct dwarf_scope *scope, Dwarf_Die *r
     /* The rows of discarded functions count from address 0, so they can lie over code near it. How
      * far they reach is known only once every function has been seen. */
     if (tables->lines.has_discarded_code) {
-        (void)dwarf_add_ranges(scope, root, 0, NULL, &tables->calls.discarded_end);
+        (void)dwarf_add_ranges(scope, root, 0, nullptr, &tables->calls.discarded_end);
         if (scope->code_start < LARGEST_LIKELY_FUNCTION)
             dwarf_calls_search_everything(&tables->calls);
     }
@@ -38,7 +38,7 @@ int dwarf_unit_find_frames(struct dwarf_unit *unit, struct dwarf_scope *scope, u
     if (!dwarf_offdie(scope->reader.dwarf, unit->offset, &view.root))
         return 0;
     view.end = (const char *)view.root.addr + (unit->end - unit->offset);
-    const struct dwarf_call *call = NULL;
+    const struct dwarf_call *call = nullptr;
     if ((!unit->tables && load(unit, scope, &view.root)) ||
         dwarf_calls_descend(&unit->tables->calls, &view, address, &call))
         return -ENOMEM;
@@ -82,5 +82,5 @@ void dwarf_unit_unload(struct dwarf_unit *unit)
     dwarf_lines_clear(&unit->tables->lines);
     dwarf_calls_clear(&unit->tables->calls);
     free(unit->tables);
-    unit->tables = NULL;
+    unit->tables = nullptr;
 }

@@ -108,7 +108,7 @@ static int read_headers(struct elf_file *file)
     (void)elf_version(EV_CURRENT);
     errno = 0;
     file->elf = file->memory ? elf_memory((char *)file->memory, (size_t)file->status.st_size)
-                             : elf_begin(file->fd, ELF_C_READ, NULL);
+                             : elf_begin(file->fd, ELF_C_READ, nullptr);
     file->section_names = file->header.e_shstrndx;
     if (!file->elf || !has_modest_metadata(file))
         return errno == ENOMEM ? -ENOMEM : -EINVAL;
@@ -247,7 +247,7 @@ int elf_file_each_record(const struct elf_file *file, uint64_t offset, uint64_t 
                          size_t record_size, int (*visit)(const void *record, void *context),
                          void *context)
 {
-    _Alignas(8) char buffer[RECORD_BUFFER_SIZE];
+    alignas(8) char buffer[RECORD_BUFFER_SIZE];
     for (uint64_t left = size / record_size; left;) {
         size_t count = sizeof buffer / record_size < left ? sizeof buffer / record_size : left;
         int err = elf_file_read(file, offset, buffer, count * record_size);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <gelf.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/stat.h>

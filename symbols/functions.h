@@ -8,7 +8,8 @@
 #include "symbols/symtab.h"
 
 #define FUNCTIONS_STUB_SUFFIX "@plt"
-#define FUNCTIONS_READABLE_SIZE (NAMES_READABLE_SIZE + sizeof FUNCTIONS_STUB_SUFFIX)
+static constexpr size_t FUNCTIONS_READABLE_SIZE =
+    NAMES_READABLE_SIZE + sizeof FUNCTIONS_STUB_SUFFIX;
 
 struct functions {
     struct symtab full, dynamic;

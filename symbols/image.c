@@ -10,7 +10,7 @@
 #include "symbols/store.h"
 #include "symbols/vdso.h"
 
-_Static_assert((int)DEBUG_INFO_MAX_FRAMES <= (int)ANSWER_MAX_FRAMES, "an answer holds every frame");
+static_assert((int)DEBUG_INFO_MAX_FRAMES <= (int)ANSWER_MAX_FRAMES, "an answer holds every frame");
 
 struct loading {
     struct image *image;
@@ -21,9 +21,8 @@ struct loading {
     unsigned parts_left_out;
 };
 
-static int count_bytes(const void *bytes, size_t size, void *context)
+static int count_bytes(const void *, size_t size, void *context)
 {
-    (void)bytes;
     uint64_t *room = context;
     if (size > *room)
         return -EFBIG;
@@ -40,8 +39,8 @@ static int load_mini_debug_info(struct loading *loading, const struct elf_file *
         return 0;
     struct expand_source source = {EXPAND_XZ, section.sh_offset, section.sh_size};
     uint64_t limit = loading->budget->max_memory / 4, room = limit;
-    struct store *store = NULL;
-    struct elf_file *inner = NULL;
+    struct store *store = nullptr;
+    struct elf_file *inner = nullptr;
     int err = expand(file, source, count_bytes, &room);
     if (!err)
         err = room < limit ? store_create(loading->budget, limit - room, &store) : -EINVAL;
@@ -82,7 +81,7 @@ static int load_runtime_tables(struct loading *loading)
 
 static const char *trusted_path(const struct image_source *source)
 {
-    return source->path_is_trusted ? source->path : NULL;
+    return source->path_is_trusted ? source->path : nullptr;
 }
 
 static int find_debug_file(struct loading *loading)
@@ -100,7 +99,7 @@ static int find_debug_file(struct loading *loading)
 static int load_dwarf(struct loading *loading)
 {
     const struct elf_file *file = loading->debug_file;
-    const char *path = file ? file->path : NULL;
+    const char *path = file ? file->path : nullptr;
     if (!file || !dwarf_copy_is_possible(file)) {
         file = loading->source->file;
         path = trusted_path(loading->source);
@@ -162,7 +161,7 @@ static int load_once(struct loading *loading)
     if (file || loading->debug_file)
         image->code = (file ? file : loading->debug_file)->code;
     elf_file_close(loading->debug_file);
-    loading->debug_file = NULL;
+    loading->debug_file = nullptr;
     if (err)
         image_unload(image);
     return err;
@@ -171,7 +170,7 @@ static int load_once(struct loading *loading)
 int image_load(struct image *image, const struct image_source *source, struct debug_files *files,
                struct budget *budget)
 {
-    struct loading loading = {image, source, files, budget, NULL, image->parts_left_out};
+    struct loading loading = {image, source, files, budget, nullptr, image->parts_left_out};
     int err = load_once(&loading);
     if (err == -EAGAIN) {
         /* A debug file changed while it was read. */
@@ -211,7 +210,7 @@ static int add_frame(struct image *image, const struct debug_frame *found, struc
 static int add_frames(struct image *image, uint64_t address, const struct function *function,
                       struct answer *answer)
 {
-    const struct debug_frame *frames = NULL;
+    const struct debug_frame *frames = nullptr;
     size_t count = 0;
     /* Proving that DWARF has no function at an address takes a walk through its whole unit. */
     if (image->debug_info && !function->is_padding &&

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <search.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
@@ -54,7 +53,7 @@ int jit_map_create(int fd, size_t max_memory, struct jit_map **out)
 static void forget_all(struct jit_map *map)
 {
     tdestroy(map->tree, free);
-    map->tree = NULL;
+    map->tree = nullptr;
     TAILQ_INIT(&map->functions);
     map->count = map->offset = 0;
     map->is_inside_line = false;
@@ -114,7 +113,7 @@ static const char *parse_line(struct jit_map *map, size_t length, struct jit_fun
     uint64_t start = strtoull(map->line, &after_start, 16);
     uint64_t size = strtoull(after_start, &after_size, 16);
     if (*after_start != ' ' || *after_size != ' ' || !after_size[1] || !size || size > UINT32_MAX)
-        return NULL;
+        return nullptr;
     *out = (struct jit_function){.start = start,
                                  .size = (uint32_t)size,
                                  .line_hash = (uint32_t)XXH3_64bits(map->line, length)};
@@ -181,10 +180,11 @@ int jit_map_refresh(struct jit_map *map)
 const char *jit_map_resolve(struct jit_map *map, uint64_t address)
 {
     struct jit_function now = {.start = address, .size = 1};
-    struct jit_function **node = map->is_current ? tfind(&now, &map->tree, compare_extents) : NULL;
+    struct jit_function **node =
+        map->is_current ? tfind(&now, &map->tree, compare_extents) : nullptr;
     if (!node)
-        return NULL;
+        return nullptr;
     size_t length = read_at(map, (*node)->line_offset, map->line, LINE_SIZE - 1);
     const char *name = parse_line(map, length, &now);
-    return name && now.line_hash == (*node)->line_hash ? name : NULL;
+    return name && now.line_hash == (*node)->line_hash ? name : nullptr;
 }

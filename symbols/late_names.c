@@ -95,10 +95,10 @@ static int open_target(struct naming *naming, struct target *target,
             log_message("%s has no segment that fits the profile's mapping of %s", path,
                         mapping->filename);
         symbols_close(target->module);
-        target->module = NULL;
+        target->module = nullptr;
         return 0;
     }
-    struct profile_mapping found = {0};
+    struct profile_mapping found = {};
     if (!err)
         symbols_describe(target->module, &found);
     mapping->has_functions |= found.has_functions;
@@ -203,7 +203,7 @@ static int read_folders(struct debug_index *index, const struct config_list *fol
 int late_names_add(const struct profile *profile, const struct config *config, struct profile **out,
                    struct late_names_tally *tally)
 {
-    *tally = (struct late_names_tally){0};
+    *tally = (struct late_names_tally){};
     struct naming naming = {.from = profile, .tally = tally};
     naming.location_ids = calloc(profile_location_count(profile) + 1, sizeof *naming.location_ids);
     int err = naming.location_ids ? symbols_create(config, false, &naming.symbols) : -ENOMEM;

@@ -77,7 +77,7 @@ const struct range *ranges_find(const struct ranges *ranges, uint64_t address)
         if (address - range->start >= ranges->longest)
             break;
     }
-    return NULL;
+    return nullptr;
 }
 
 const struct range *ranges_find_alias(const struct ranges *ranges, uint64_t address,
@@ -88,7 +88,7 @@ const struct range *ranges_find_alias(const struct ranges *ranges, uint64_t addr
         if (address - range->start < range->size)
             return range;
     }
-    return NULL;
+    return nullptr;
 }
 
 size_t ranges_memory(const struct ranges *ranges)
@@ -101,5 +101,5 @@ void ranges_clear(struct ranges *ranges)
     if (ranges->budget)
         budget_return(ranges->budget, BUDGET_NAMES, ranges_memory(ranges));
     free(ranges->items);
-    *ranges = (struct ranges){0};
+    *ranges = (struct ranges){};
 }

@@ -24,7 +24,7 @@ static int place_in_scratch(struct store *store)
         return -EFBIG;
     int fd = open(store->budget->scratch_dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
     void *bytes = fd >= 0 && may_fill(fd, store->size) && !ftruncate(fd, (off_t)store->size)
-                      ? mmap(NULL, store->size, PROT_READ, MAP_SHARED, fd, 0)
+                      ? mmap(nullptr, store->size, PROT_READ, MAP_SHARED, fd, 0)
                       : MAP_FAILED;
     if (bytes == MAP_FAILED) {
         if (fd >= 0)
@@ -43,7 +43,7 @@ static int place_in_memory(struct store *store)
     if (budget_take(store->budget, BUDGET_DETAIL, store->size))
         return -EFBIG;
     /* Every page is about to be written, and one call is cheaper than a fault for each. */
-    void *bytes = mmap(NULL, store->size, PROT_READ | PROT_WRITE,
+    void *bytes = mmap(nullptr, store->size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     if (bytes == MAP_FAILED) {
         budget_return(store->budget, BUDGET_DETAIL, store->size);

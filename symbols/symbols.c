@@ -79,7 +79,7 @@ static bool release_idle(struct budget *budget)
 static void limit_idle(struct symbols *symbols)
 {
     size_t idle = 0, loaded = 0;
-    struct entry *oldest = NULL;
+    struct entry *oldest = nullptr;
     for (struct entry *entry = TAILQ_FIRST(&symbols->entries); entry;
          entry = TAILQ_NEXT(entry, by_use)) {
         if (entry->module_count)
@@ -182,7 +182,7 @@ void symbols_close(struct symbols_module *module)
 /* Leaves *out NULL unless the file is still the one that the host loaded. */
 static int open_file(const struct symbols_module *module, struct elf_file **out)
 {
-    struct elf_file *file = NULL;
+    struct elf_file *file = nullptr;
     bool is_vdso = module->fd < 0 && !strcmp(module->path, VDSO_PATH);
     int err = is_vdso ? vdso_open(&file) : elf_file_open(module->fd, &file);
     if (!err && build_id_equals(&file->build_id, &module->build_id) &&
@@ -207,7 +207,7 @@ static bool is_copy_of(const struct entry *entry, const struct build_id *id,
 static struct entry *find_entry(const struct symbols_module *module, const struct elf_file *file)
 {
     struct symbols *symbols = module->symbols;
-    const struct stat *status = file ? &file->status : &(struct stat){0};
+    const struct stat *status = file ? &file->status : &(struct stat){};
     struct entry *entry;
     for (entry = TAILQ_FIRST(&symbols->entries); entry; entry = TAILQ_NEXT(entry, by_use)) {
         /* A module whose file has been overwritten can use what was read from an earlier copy. */
@@ -254,12 +254,12 @@ static int attach(struct symbols_module *module)
 {
     if (module->entry)
         return 0;
-    struct elf_file *file = NULL;
+    struct elf_file *file = nullptr;
     int err = open_file(module, &file);
     if (!err)
         err = attach_to(module, file);
     elf_file_close(file);
-    return err == -ESTALE ? attach_to(module, NULL) : err;
+    return err == -ESTALE ? attach_to(module, nullptr) : err;
 }
 
 void symbols_describe(struct symbols_module *module, struct profile_mapping *mapping)

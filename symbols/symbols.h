@@ -6,7 +6,6 @@
  * modules. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* A symbol is its binding above the offset of its name, so the most public sorts first. */
-#define OFFSET_BITS 30
-#define OFFSET_MASK ((UINT32_C(1) << OFFSET_BITS) - 1)
+static constexpr int OFFSET_BITS = 30;
+static constexpr uint32_t OFFSET_MASK = (UINT32_C(1) << OFFSET_BITS) - 1;
 
 struct loading {
     struct symtab *table;
@@ -90,7 +90,7 @@ void symtab_clear(struct symtab *table)
     free(table->strings);
     elf_file_close(table->file);
     ranges_clear(&table->functions);
-    *table = (struct symtab){0};
+    *table = (struct symtab){};
 }
 
 bool symtab_name(const struct symtab *table, uint32_t symbol, char name[SYMTAB_NAME_SIZE])
@@ -116,7 +116,7 @@ bool symtab_name(const struct symtab *table, uint32_t symbol, char name[SYMTAB_N
 
 const struct range *symtab_find_name(const struct symtab *table, const char *name)
 {
-    const struct range *found = NULL;
+    const struct range *found = nullptr;
     size_t length = strlen(name);
     for (size_t i = 0; table->strings && i < table->functions.count; i++) {
         const struct range *function = &table->functions.items[i];
@@ -125,7 +125,7 @@ const struct range *symtab_find_name(const struct symtab *table, const char *nam
             memcmp(table->strings + offset, name, length) != 0)
             continue;
         if (found && found->start != function->start)
-            return NULL;
+            return nullptr;
         found = function;
     }
     return found;

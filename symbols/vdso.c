@@ -16,7 +16,7 @@ int vdso_open(struct elf_file **out)
 /* [endbr64] jmp target */
 static bool find_jump_target(const struct elf_file *file, struct range function, uint64_t *target)
 {
-    uint8_t code[9] = {0};
+    uint8_t code[9] = {};
     uint64_t offset = function.start - file->code.items[0].p_vaddr + file->code.items[0].p_offset;
     if (function.size > sizeof code || elf_file_read(file, offset, code, function.size))
         return false;

@@ -62,7 +62,7 @@ bool classify(struct input *input, int named_kind, const struct selection *selec
 {
     const struct profile *profile = input->profile;
     int kind = named_kind == KIND_ANY ? marked_kind(profile) : named_kind;
-    if (kind == KIND_ANY || !fits(profile, kind, NULL))
+    if (kind == KIND_ANY || !fits(profile, kind, nullptr))
         kind = kind_of_contents(profile, selection);
     input->kind = kind;
     if (selection->sample_type)
@@ -89,5 +89,5 @@ void classify_name(struct input *input)
 
 bool classify_is_at_exit(const struct profile *profile)
 {
-    return profile_next_comment(profile, "max_resident_bytes=", &(size_t){0});
+    return profile_next_comment(profile, "max_resident_bytes=", &(size_t){});
 }

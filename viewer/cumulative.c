@@ -27,7 +27,7 @@ int cumulative_lock(const char *path)
         if (descriptor < 0)
             return -errno;
         int err = fcntl(descriptor, F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK}) ? -errno : 0;
-        if (!err && is_still_at(path, descriptor, &(struct stat){0}))
+        if (!err && is_still_at(path, descriptor, &(struct stat){}))
             return descriptor;
         close(descriptor);
         if (err)
@@ -47,7 +47,7 @@ void cumulative_unlock(const char *path, int descriptor)
 bool cumulative_is_within(const char *path, const struct intern *origins)
 {
     struct profile *profile;
-    bool is_within = !load_profile(path, &profile, &(const char *){NULL}) &&
+    bool is_within = !load_profile(path, &profile, &(const char *){nullptr}) &&
                      origins_compare(origins, profile) == ORIGINS_ALL_SEEN;
     profile_destroy(profile);
     return is_within;
@@ -55,11 +55,11 @@ bool cumulative_is_within(const char *path, const struct intern *origins)
 
 bool cumulative_looks_like_profile(const char *path)
 {
-    struct bytes content = {0};
-    struct profile *profile = NULL;
+    struct bytes content = {};
+    struct profile *profile = nullptr;
     bool is_like = !file_read(path, PROFILE_MAX_SIZE, &content) &&
                    (compress_detect(content.data, content.size) != COMPRESS_NONE ||
-                    !profile_decode(content.data, content.size, &profile, NULL));
+                    !profile_decode(content.data, content.size, &profile, nullptr));
     profile_destroy(profile);
     free(content.data);
     return is_like;

@@ -49,7 +49,7 @@ uint32_t *expansion_of_sample(struct expansion *expansion, struct profile_sample
     for (const uint32_t *id = sample.location_ids; id < sample.location_ids + sample.depth; id++)
         room += ends[*id] - ends[*id - 1];
     if (ARRAY_RESERVE(expansion->stack, expansion->stack_capacity, room))
-        return NULL;
+        return nullptr;
     for (size_t place = 0; place < sample.depth; place++) {
         uint32_t id = sample.location_ids[index_at(expansion, place, sample.depth)];
         for (size_t frame = ends[id - 1]; frame < ends[id]; frame++)
@@ -64,5 +64,5 @@ void expansion_clear(struct expansion *expansion)
     free(expansion->ends);
     free(expansion->frames);
     free(expansion->stack);
-    *expansion = (struct expansion){0};
+    *expansion = (struct expansion){};
 }

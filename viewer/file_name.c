@@ -10,7 +10,7 @@
 struct file_name file_name_read(const char *path)
 {
     struct profile_name parts;
-    struct file_name name = {0};
+    struct file_name name = {};
     const char *time, *base = basename(path);
     /* `zstd -d` leaves the unpacked file beside its original. */
     struct text *packed = TEXT_BUFFER(NAME_MAX + sizeof ".gz");

@@ -18,7 +18,7 @@ static int spell_names(const struct stacks *stacks, struct spellings *out)
 {
     size_t size = 0;
     out->starts = calloc(stacks->names.count + 1, sizeof *out->starts);
-    FILE *stream = out->starts ? open_memstream(&out->text, &size) : NULL;
+    FILE *stream = out->starts ? open_memstream(&out->text, &size) : nullptr;
     if (!stream)
         return -ENOMEM;
     for (size_t name = 0; name < stacks->names.count; name++) {
@@ -36,9 +36,9 @@ static int spell_names(const struct stacks *stacks, struct spellings *out)
 int folded_write(const struct profile *profile, size_t sample_type, struct patterns *hide,
                  FILE *stream)
 {
-    struct stacks stacks = {0};
-    struct stack_values values = {0};
-    struct spellings spellings = {0};
+    struct stacks stacks = {};
+    struct stack_values values = {};
+    struct spellings spellings = {};
     int err = stacks_read(&stacks, profile, sample_type, hide, &values);
     if (!err)
         err = spell_names(&stacks, &spellings);

@@ -43,7 +43,7 @@ static int compare_entries(const void *left_entry, const void *right_entry)
 static const struct idle_entry *find_teller(const struct idle_entry *last,
                                             const struct idle_entry *end)
 {
-    const struct idle_entry *heap = NULL;
+    const struct idle_entry *heap = nullptr;
     for (const struct idle_entry *entry = last; entry < end; entry++) {
         if (entry->kind == last->kind && entry->serial > last->serial)
             return entry;
@@ -56,16 +56,16 @@ static const struct idle_entry *find_teller(const struct idle_entry *last,
 static void find_after_flow(const struct idle *idle, const struct idle_entry *first,
                             const struct idle_entry *end, int kind, struct lull *after)
 {
-    const struct idle_entry *last = NULL;
+    const struct idle_entry *last = nullptr;
     for (const struct idle_entry *entry = first; entry < end; entry++) {
         if (entry->kind == kind && entry->number != IDLE_UNREAD &&
             (!last || entry->serial > last->serial))
             last = entry;
     }
-    const struct idle_entry *teller = last ? find_teller(last, end) : NULL;
+    const struct idle_entry *teller = last ? find_teller(last, end) : nullptr;
     struct profile *profile;
-    if (!teller ||
-        load_profile(intern_key(&idle->paths, teller->path, NULL), &profile, &(const char *){NULL}))
+    if (!teller || load_profile(intern_key(&idle->paths, teller->path, nullptr), &profile,
+                                &(const char *){nullptr}))
         return;
     after[last->number] = lull_before(profile, (enum profile_kind)kind);
     profile_destroy(profile);
@@ -110,7 +110,7 @@ struct lull idle_select(struct lull lull, const struct selection *selection)
     int64_t from_ns = lull.from_ns > selection->since_ns ? lull.from_ns : selection->since_ns;
     int64_t to_ns = lull.to_ns < selection->until_ns ? lull.to_ns : selection->until_ns;
     if (to_ns <= from_ns)
-        return (struct lull){0};
+        return (struct lull){};
     long double share = (long double)(to_ns - from_ns) / (long double)(lull.to_ns - lull.from_ns);
     return (struct lull){from_ns, to_ns, llroundl(share * (long double)lull.recorded_ns)};
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -64,7 +65,7 @@ static bool is_namesake(struct reading *reading, const struct input *input)
     return *input->instance &&
            !intern_add(&reading->names_seen, name,
                        strcmp(last_dot, ".pb") ? (size_t)(last_dot - name) : strlen(name),
-                       &(uint32_t){0});
+                       &(uint32_t){});
 }
 
 static int hand_over(struct reading *reading, struct input *input, bool is_output)
@@ -121,11 +122,10 @@ static void add_idle_time(const struct reading *reading, const struct listing_fi
         char comment[LULL_COMMENT_SIZE];
         lull_format(after, kind, comment);
         if (profile_add_comment(input->profile, comment))
-            after = (struct lull){0};
+            after = (struct lull){};
     }
     const struct idle *idle = &reading->listing.idle;
-    if (__builtin_add_overflow(idle_new_ns(idle, before, kind), idle_new_ns(idle, after, kind),
-                               &input->idle_ns))
+    if (ckd_add(&input->idle_ns, idle_new_ns(idle, before, kind), idle_new_ns(idle, after, kind)))
         input->idle_ns = 0;
 }
 

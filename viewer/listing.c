@@ -22,7 +22,7 @@ void listing_leave_out(struct listing *listing, const char *path, const char *pr
 static bool was_listed(struct listing *listing, const struct stat *status)
 {
     return !intern_add(&listing->identities, (uint64_t[]){status->st_dev, status->st_ino},
-                       2 * sizeof(uint64_t), &(uint32_t){0});
+                       2 * sizeof(uint64_t), &(uint32_t){});
 }
 
 /* Returns 0, whether or not the file is added, or a negative errno. */

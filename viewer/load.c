@@ -33,9 +33,9 @@ static bool has_too_many_frames(const struct profile *profile)
 /* `err` is the outcome of reading `packed`. */
 static int load(int err, struct bytes packed, struct profile **out, const char **problem)
 {
-    struct bytes bare = {0};
-    struct profile *profile = NULL;
-    const char *cause = NULL;
+    struct bytes bare = {};
+    struct profile *profile = nullptr;
+    const char *cause = nullptr;
     if (err == -EINVAL)
         cause = "not a regular file";
     if (err == -ENOTTY)
@@ -59,7 +59,7 @@ static int load(int err, struct bytes packed, struct profile **out, const char *
     free(bare.data);
     if (err) {
         profile_destroy(profile);
-        profile = NULL;
+        profile = nullptr;
         *problem = cause ? cause : text_of_error(err);
     }
     *out = profile;
@@ -68,7 +68,7 @@ static int load(int err, struct bytes packed, struct profile **out, const char *
 
 int load_profile(const char *path, struct profile **out, const char **problem)
 {
-    struct bytes packed = {0};
+    struct bytes packed = {};
     int err = file_read(path, PROFILE_MAX_SIZE, &packed);
     err = load(err, packed, out, problem);
     free(packed.data);
@@ -78,7 +78,7 @@ int load_profile(const char *path, struct profile **out, const char **problem)
 int load_stream(struct streams *streams, const char *path, struct profile **out,
                 const char **problem)
 {
-    struct bytes packed = {0};
+    struct bytes packed = {};
     int err = streams_read(streams, path, &packed);
     return load(err, packed, out, problem);
 }

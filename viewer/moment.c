@@ -1,5 +1,6 @@
 #include "viewer/moment.h"
 
+#include <stdckdint.h>
 #include <string.h>
 #include <time.h>
 
@@ -7,8 +8,8 @@
 #include "base/clock.h"
 #include "config/quantity.h"
 
-#define SECOND ((int64_t)NS_PER_SECOND)
-#define DAY (86400 * SECOND)
+static constexpr int64_t SECOND = (int64_t)NS_PER_SECOND;
+static constexpr int64_t DAY = 86400 * SECOND;
 
 /* timegm() would turn 31 February into a day in March. */
 static bool to_ns(struct tm parts, int64_t fraction_ns, int64_t *out)
@@ -16,8 +17,8 @@ static bool to_ns(struct tm parts, int64_t fraction_ns, int64_t *out)
     int day = parts.tm_mday;
     long offset = parts.tm_gmtoff;
     int64_t seconds = timegm(&parts) - offset;
-    return parts.tm_mday == day && !__builtin_mul_overflow(seconds, SECOND, out) &&
-           !__builtin_add_overflow(*out, fraction_ns, out);
+    return parts.tm_mday == day && !ckd_mul(out, seconds, SECOND) &&
+           !ckd_add(out, *out, fraction_ns);
 }
 
 static const char *read_fraction(const char *text, int64_t *out)
@@ -30,17 +31,17 @@ static const char *read_fraction(const char *text, int64_t *out)
 
 const char *moment_parse_stamp(const char *text, int64_t *out)
 {
-    struct tm parts = {0};
+    struct tm parts = {};
     int64_t fraction_ns;
     if (strspn(text, TEXT_DIGITS) != 8 || text[8] != 'T' || strspn(text + 9, TEXT_DIGITS) < 6)
-        return NULL;
+        return nullptr;
     /* With separators, because strptime() stops early in a run of digits such as "0905". */
     struct text *spaced = TEXT_BUFFER(32);
     text_add(spaced, "%.4s %.2s %.2s %.2s %.2s %.2s", text, text + 4, text + 6, text + 9, text + 11,
              text + 13);
     const char *rest = strptime(spaced->data, "%Y %m %d %H %M %S", &parts);
     text = read_fraction(text + 15, &fraction_ns);
-    return rest && !*rest && *text == 'Z' && to_ns(parts, fraction_ns, out) ? text + 1 : NULL;
+    return rest && !*rest && *text == 'Z' && to_ns(parts, fraction_ns, out) ? text + 1 : nullptr;
 }
 
 /* Whether all of `text` is `format`, then a fraction if that ends with seconds, then a zone. */
@@ -61,15 +62,14 @@ bool moment_parse(const char *text, int64_t now_ns, int64_t *out)
     static const char *const undated[] = {"%T", "%H:%M"};
     uint64_t number;
     if (text[0] == '@')
-        return quantity_parse(QUANTITY_COUNT, text + 1, &number) &&
-               !__builtin_mul_overflow(number, SECOND, out);
+        return quantity_parse(QUANTITY_COUNT, text + 1, &number) && !ckd_mul(out, number, SECOND);
     if (quantity_parse(QUANTITY_DURATION, text, &number))
-        return !__builtin_sub_overflow(now_ns, number, out);
+        return !ckd_sub(out, now_ns, number);
     const char *rest = moment_parse_stamp(text, out);
     if (rest)
         return !*rest;
     for (size_t index = 0; index < ARRAY_LENGTH(dated); index++) {
-        if (parse_as(text, dated[index], (struct tm){0}, out))
+        if (parse_as(text, dated[index], (struct tm){}, out))
             return true;
     }
     for (size_t index = 0; index < ARRAY_LENGTH(undated); index++) {

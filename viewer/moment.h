@@ -1,7 +1,6 @@
 /* moment.h: points in time as people type and read them, in nanoseconds since the epoch. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "config/text.h"

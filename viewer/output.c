@@ -90,7 +90,7 @@ static int write_to(const char *path, output_writer *writer, void *context)
 {
     struct stat status;
     char target[PATH_MAX];
-    struct content content = {writer, context, NULL};
+    struct content content = {writer, context, nullptr};
     if (!strcmp(path, "-"))
         return fill(stdout, &content);
     if (lstat(path, &status))

@@ -1,7 +1,6 @@
 /* output.h: the file that a verb writes, which appears whole or not at all. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Writes the content. Returns 0 or a negative errno; errors of the stream need no check. */

@@ -14,7 +14,7 @@ bool patterns_add(struct patterns *patterns, const char *flag, const char *patte
             : regcomp(&patterns->compiled[patterns->count], pattern, REG_EXTENDED | REG_NOSUB);
     if (err) {
         char cause[128];
-        regerror(err, NULL, cause, sizeof cause);
+        regerror(err, nullptr, cause, sizeof cause);
         log_message("%s: \"%s\" is not a regular expression: %s", flag, pattern, cause);
         return false;
     }
@@ -35,7 +35,7 @@ bool patterns_match(struct patterns *patterns, const char *name)
         return true;
     bool matches = false;
     for (size_t index = 0; index < patterns->count && !matches; index++)
-        matches = !regexec(&patterns->compiled[index], name, 0, NULL, 0);
+        matches = !regexec(&patterns->compiled[index], name, 0, nullptr, 0);
     /* Without memory, the answer is only worked out again. */
     intern_add(matches ? &patterns->matching : &patterns->others, name, size, &id);
     return matches;
@@ -48,5 +48,5 @@ void patterns_clear(struct patterns *patterns)
     free(patterns->compiled);
     intern_clear(&patterns->matching);
     intern_clear(&patterns->others);
-    *patterns = (struct patterns){0};
+    *patterns = (struct patterns){};
 }

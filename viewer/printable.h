@@ -1,7 +1,6 @@
 /* printable.h: writes text from a profile so that it stays text, on one line. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdio.h>
 
 /* Writes '?' for each character that could drive a terminal, break the line or turn its direction,

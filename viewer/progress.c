@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 
-#define QUIET_NS (250 * NS_PER_MS)
-#define REFRESH_NS (100 * NS_PER_MS)
+static constexpr uint64_t QUIET_NS = 250 * NS_PER_MS;
+static constexpr uint64_t REFRESH_NS = 100 * NS_PER_MS;
 #define ERASE_LINE "\r\033[K"
 
 struct progress progress_begin(void)

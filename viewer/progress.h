@@ -1,7 +1,6 @@
 /* progress.h: a line on stderr that shows how far long work has come, if stderr is a terminal. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -157,15 +157,15 @@ bool selection_wants_source(const struct selection *selection, const char *servi
 const char *selection_series_value(const struct profile *profile, const char *pair)
 {
     if (profile_has_comment(profile, INPUTS_RESULT_MARK))
-        return NULL;
+        return nullptr;
     size_t cursor = 0, length = strcspn(pair, "=") + 1;
-    const char *value = NULL;
+    const char *value = nullptr;
     for (const char *label;
          (label = profile_next_comment(profile, EXPORTER_LABEL_MARK, &cursor));) {
         if (strncmp(label, pair, length))
             continue;
         if (value)
-            return NULL;
+            return nullptr;
         value = label + length;
     }
     return value;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #include "viewer/classify.h"
 
 /* For an instance with one snapshot, whose own spacing is unknown. */
-#define USUAL_WINDOW_NS (15 * (double)NS_PER_SECOND)
+static constexpr double USUAL_WINDOW_NS = 15 * (double)NS_PER_SECOND;
 
 struct instance {
     struct profile *latest;
@@ -70,7 +71,7 @@ int snapshots_add(struct snapshots **snapshots, struct input *input)
     if (time_ns >= instance->last_ns) {
         profile_destroy(instance->latest);
         instance->latest = input->profile;
-        input->profile = NULL;
+        input->profile = nullptr;
         instance->sample_type = input->sample_type;
         instance->whole_total = input->whole_total;
         instance->last_ns = time_ns;
@@ -81,7 +82,7 @@ int snapshots_add(struct snapshots **snapshots, struct input *input)
 
 static const char *service_of(const struct snapshots *snapshots, const struct instance *instance)
 {
-    return intern_key(&snapshots->service_names, instance->service, NULL);
+    return intern_key(&snapshots->service_names, instance->service, nullptr);
 }
 
 /* An instance has ended if another run began its service after its last snapshot, if it exited
@@ -117,9 +118,9 @@ static int add_running(const struct snapshots *snapshots, const struct instance 
          instance++) {
         if (instance == newest || !was_running(snapshots, instance, latest_starts_ns, newest))
             continue;
-        err = __builtin_add_overflow(total->whole_total, instance->whole_total, &total->whole_total)
+        err = ckd_add(&total->whole_total, total->whole_total, instance->whole_total)
                   ? -EOVERFLOW
-                  : profile_merge(total->profile, instance->latest, NULL);
+                  : profile_merge(total->profile, instance->latest, nullptr);
         total->instance_count++;
         total->first_ns = instance->last_ns < total->first_ns ? instance->last_ns : total->first_ns;
     }
@@ -138,7 +139,7 @@ int snapshots_finish(struct snapshots *snapshots, struct total *total)
             newest = instance;
     }
     total->profile = newest->latest;
-    newest->latest = NULL;
+    newest->latest = nullptr;
     total->sample_type = newest->sample_type;
     total->whole_total = newest->whole_total;
     total->first_ns = total->last_ns = newest->last_ns;

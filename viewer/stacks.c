@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,7 +116,7 @@ static int add_value(void *context, uint32_t stack, struct profile_sample sample
     while (values->count <= stack)
         values->items[values->count++] = 0;
     int64_t *sum = &values->items[stack];
-    return __builtin_add_overflow(*sum, sample.values[summing->sample_type], sum) ? -EOVERFLOW : 0;
+    return ckd_add(sum, *sum, sample.values[summing->sample_type]) ? -EOVERFLOW : 0;
 }
 
 int stacks_read(struct stacks *stacks, const struct profile *profile, size_t sample_type,

@@ -12,7 +12,7 @@
 #include "viewer/expansion.h"
 #include "viewer/patterns.h"
 
-#define STACKS_ADDRESS_NAME_SIZE (NAME_MAX + sizeof "+0x0123456789abcdef")
+static constexpr size_t STACKS_ADDRESS_NAME_SIZE = NAME_MAX + sizeof "+0x0123456789abcdef";
 
 struct stacks {
     struct intern names; /* Valid UTF-8, which can hold control characters. */
@@ -49,7 +49,7 @@ static inline const uint32_t *stacks_path(const struct stacks *stacks, size_t st
 
 static inline const char *stacks_name(const struct stacks *stacks, size_t name)
 {
-    return intern_key(&stacks->names, (uint32_t)name, NULL);
+    return intern_key(&stacks->names, (uint32_t)name, nullptr);
 }
 
 /* The one frame of a sample that has no other to show. */

@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 
-#define STEP_SIZE ((size_t)1 << 16)
+static constexpr size_t STEP_SIZE = (size_t)1 << 16;
 
 struct stream {
     dev_t device;
@@ -73,7 +73,7 @@ int streams_read(struct streams *streams, const char *path, struct bytes *out)
         stream->error = read_path(path, &stream->content);
         if (stream->error) {
             free(stream->content.data);
-            stream->content = (struct bytes){0};
+            stream->content = (struct bytes){};
         }
     }
     *out = stream->content;
@@ -85,5 +85,5 @@ void streams_clear(struct streams *streams)
     for (size_t index = 0; index < streams->count; index++)
         free(streams->items[index].content.data);
     free(streams->items);
-    *streams = (struct streams){0};
+    *streams = (struct streams){};
 }

@@ -2,7 +2,6 @@
  * the same inputs twice. A zeroed struct is empty. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/stat.h>
 
 #include "pprof/bytes.h"

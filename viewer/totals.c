@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "base/array.h"
@@ -41,13 +42,13 @@ static int64_t end_of(const struct profile *profile)
     int64_t end_ns = 0;
     size_t cursor = 0;
     for (const char *mark; (mark = profile_next_comment(profile, INPUTS_END_MARK, &cursor));) {
-        int64_t marked_ns = strtoll(mark, NULL, 10);
+        int64_t marked_ns = strtoll(mark, nullptr, 10);
         end_ns = marked_ns > end_ns ? marked_ns : end_ns;
     }
     struct profile_timing timing = profile_timing(profile);
     if (end_ns || !timing.time_ns)
         return end_ns;
-    return __builtin_add_overflow(timing.time_ns, timing.duration_ns, &end_ns) ? 0 : end_ns;
+    return ckd_add(&end_ns, timing.time_ns, timing.duration_ns) ? 0 : end_ns;
 }
 
 static int add_flow(struct total *total, struct input *input)
@@ -55,19 +56,19 @@ static int add_flow(struct total *total, struct input *input)
     int64_t whole_total, end_ns = end_of(input->profile);
     bool is_running_total = (input->kind == PROFILE_ALLOC || input->kind == PROFILE_CONTENTION) &&
                             !profile_timing(input->profile).duration_ns;
-    if (__builtin_add_overflow(total->whole_total, input->whole_total, &whole_total))
+    if (ckd_add(&whole_total, total->whole_total, input->whole_total))
         return -EOVERFLOW;
     if (total->profile) {
-        int err = profile_merge(total->profile, input->profile, NULL);
+        int err = profile_merge(total->profile, input->profile, nullptr);
         if (err)
             return err;
     } else {
         total->profile = input->profile;
         total->sample_type = input->sample_type;
-        input->profile = NULL;
+        input->profile = nullptr;
     }
     struct profile_timing sum = profile_timing(total->profile);
-    if (!__builtin_add_overflow(sum.duration_ns, input->idle_ns, &sum.duration_ns))
+    if (!ckd_add(&sum.duration_ns, sum.duration_ns, input->idle_ns))
         profile_set_timing(total->profile, sum);
     total->whole_total = whole_total;
     total->first_ns = sum.time_ns;
@@ -125,11 +126,11 @@ const struct total *totals_find(const struct totals *totals, const struct total 
 {
     const struct total *found = totals->count ? bsearch(like, totals->items, totals->count,
                                                         sizeof *totals->items, compare_totals)
-                                              : NULL;
+                                              : nullptr;
     return found && !strcmp(profile_sample_type(found->profile, found->sample_type).unit,
                             profile_sample_type(like->profile, like->sample_type).unit)
                ? found
-               : NULL;
+               : nullptr;
 }
 
 void totals_clear(struct totals *totals)
@@ -141,7 +142,7 @@ void totals_clear(struct totals *totals)
     }
     free(totals->items);
     intern_clear(&totals->names);
-    *totals = (struct totals){0};
+    *totals = (struct totals){};
 }
 
 static void describe_span(const struct total *total, struct text *out)
@@ -190,7 +191,7 @@ const char *total_next_warning(const struct total *total, size_t *cursor)
                      FNM_EXTMATCH))
             return comment;
     }
-    return NULL;
+    return nullptr;
 }
 
 double total_base_factor(const struct total *total, const struct total *base,

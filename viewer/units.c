@@ -12,10 +12,10 @@ struct step {
 
 /* Each ends with a NULL name. */
 static const struct step times[] = {{"ns", 1},     {"us", 1e3},   {"ms", 1e6}, {"s", 1e9},
-                                    {"min", 60e9}, {"h", 3600e9}, {0}};
+                                    {"min", 60e9}, {"h", 3600e9}, {}};
 static const struct step sizes[] = {
     {"B", 1}, {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40}, {"PiB", 0x1p50},
-    {0}};
+    {}};
 
 static const struct known_unit {
     const char *name;
@@ -58,7 +58,7 @@ static const struct known_unit *find_unit(const char *unit)
         if (!strcmp(unit, known_units[index].name))
             return &known_units[index];
     }
-    return NULL;
+    return nullptr;
 }
 
 bool units_is_known(const char *unit)

@@ -4,7 +4,7 @@
 #include "config/text.h"
 
 /* The most bytes that units_format() adds, with the NUL. */
-#define UNITS_SIZE 48
+static constexpr int UNITS_SIZE = 48;
 
 /* Adds `value`, which is in a profile's `unit`. Times and sizes get three significant digits.
  * Anything else is a number without its unit, exact if it is whole. */

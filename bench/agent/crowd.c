@@ -25,8 +25,8 @@ static void run_short_program(void)
 {
     pid_t child = fork();
     if (!child)
-        CHECK(!execl("/proc/self/exe", "agent_crowd", NULL));
-    CHECK(child > 0 && waitpid(child, NULL, 0) == child);
+        CHECK(!execl("/proc/self/exe", "agent_crowd", nullptr));
+    CHECK(child > 0 && waitpid(child, nullptr, 0) == child);
 }
 
 int main(int argc, char **argv)
@@ -36,17 +36,17 @@ int main(int argc, char **argv)
         burn_ms(1);
         return 0;
     }
-    for (long left = strtol(argv[1], NULL, 10); left; left--) {
+    for (long left = strtol(argv[1], nullptr, 10); left; left--) {
         pid_t child = fork();
         CHECK(child >= 0);
         if (!child)
             live();
     }
     while (puts("ready") > 0 && !fflush(stdout) && getchar() != EOF) {
-        for (long left = strtol(argv[2], NULL, 10); left; left--)
+        for (long left = strtol(argv[2], nullptr, 10); left; left--)
             run_short_program();
     }
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     return 0;
 }

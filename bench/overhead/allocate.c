@@ -22,7 +22,7 @@ static _Atomic uint64_t loop_ns;
 
 FRAME void loop(void)
 {
-    void *slots[SLOTS] = {0};
+    void *slots[SLOTS] = {};
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (size_t pair = 0; size && pair < pairs; pair++)
         free(keep(malloc(size)));
@@ -46,25 +46,25 @@ static void *run(void *unused)
 int main(int argc, char **argv)
 {
     CHECK(argc == 5);
-    size = strtoul(argv[1], NULL, 10);
-    size_t thread_count = strtoul(argv[3], NULL, 10);
+    size = strtoul(argv[1], nullptr, 10);
+    size_t thread_count = strtoul(argv[3], nullptr, 10);
     CHECK(thread_count && thread_count <= MAX_THREADS);
-    pairs = strtoul(argv[2], NULL, 10) / thread_count;
+    pairs = strtoul(argv[2], nullptr, 10) / thread_count;
     uint64_t random_state = 1;
     for (size_t index = 0; index < PLAN; index++) {
         plan[index].slot = random_next(&random_state) % SLOTS;
         plan[index].size = (uint16_t)(16 * pow(512, random_unit(&random_state)));
     }
     /* Never touched, so that it costs address space and little memory. */
-    for (size_t live = 0; live < strtoul(argv[4], NULL, 10) << 30; live += 96 << 10)
+    for (size_t live = 0; live < strtoul(argv[4], nullptr, 10) << 30; live += 96 << 10)
         keep(malloc(96 << 10));
 
     pthread_t threads[MAX_THREADS];
     for (size_t index = 1; index < thread_count; index++)
-        CHECK(!pthread_create(&threads[index], NULL, run, NULL));
-    run(NULL);
+        CHECK(!pthread_create(&threads[index], nullptr, run, nullptr));
+    run(nullptr);
     for (size_t index = 1; index < thread_count; index++)
-        pthread_join(threads[index], NULL);
+        pthread_join(threads[index], nullptr);
     printf("loop_ns %f\n", (double)loop_ns / (double)(pairs * thread_count));
     print_rusage();
     return 0;

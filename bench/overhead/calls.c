@@ -33,8 +33,8 @@ int main(int argc, char **argv)
 {
     CHECK(argc >= 2);
     pthread_t thread;
-    for (long count = argc > 2 ? strtol(argv[2], NULL, 10) : 1; count; count--)
-        CHECK(!pthread_create(&thread, NULL, wait_for_ever, NULL));
+    for (long count = argc > 2 ? strtol(argv[2], nullptr, 10) : 1; count; count--)
+        CHECK(!pthread_create(&thread, nullptr, wait_for_ever, nullptr));
 
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     const uint8_t id[16] = {1};

@@ -42,8 +42,8 @@ static struct profile *make_profile(uint64_t stacks, uint64_t random_state)
             ids[DEPTH - 1 - depth] = location(profile, mapping, number);
         }
         int64_t count = 1 + (int64_t)(random_next(&random_state) % 9);
-        CHECK(!profile_add_sample(profile, ids, DEPTH, (int64_t[]){count, count * 10000000}, NULL,
-                                  0));
+        CHECK(!profile_add_sample(profile, ids, DEPTH, (int64_t[]){count, count * 10000000},
+                                  nullptr, 0));
     }
     return profile;
 }
@@ -51,7 +51,8 @@ static struct profile *make_profile(uint64_t stacks, uint64_t random_state)
 int main(int argc, char **argv)
 {
     CHECK(argc == 4);
-    struct profile *profile = make_profile(strtoul(argv[1], NULL, 10), strtoul(argv[2], NULL, 10));
+    struct profile *profile =
+        make_profile(strtoul(argv[1], nullptr, 10), strtoul(argv[2], nullptr, 10));
     struct bytes bare, packed;
     uint64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     CHECK(!profile_encode(profile, &bare) &&

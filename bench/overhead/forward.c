@@ -20,12 +20,12 @@ static void first_free(void *block)
     next_free(block);
 }
 
-__attribute__((visibility("default"))) void *malloc(size_t size)
+[[gnu::visibility("default")]] void *malloc(size_t size)
 {
     return next_malloc(size);
 }
 
-__attribute__((visibility("default"))) void free(void *block)
+[[gnu::visibility("default")]] void free(void *block)
 {
     next_free(block);
 }

@@ -25,9 +25,9 @@ static void *await_others(void *unused)
 static void make_threads(unsigned count)
 {
     pthread_t thread;
-    pthread_barrier_init(&all_started, NULL, count + 1);
+    pthread_barrier_init(&all_started, nullptr, count + 1);
     while (count--)
-        CHECK(!pthread_create(&thread, NULL, await_others, NULL));
+        CHECK(!pthread_create(&thread, nullptr, await_others, nullptr));
     pthread_barrier_wait(&all_started);
 }
 
@@ -43,7 +43,7 @@ static void make_processes(unsigned count)
         _exit((int)read(ends[0], ends, 1));
     }
     close(ends[1]);
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
 }
 
@@ -61,7 +61,7 @@ static void load_modules(unsigned count, const char *folder)
 int main(int argc, char **argv)
 {
     CHECK(argc >= 3);
-    unsigned count = (unsigned)strtoul(argv[2], NULL, 10);
+    unsigned count = (unsigned)strtoul(argv[2], nullptr, 10);
     if (!strcmp(argv[1], "threads"))
         make_threads(count);
     else if (!strcmp(argv[1], "processes"))

@@ -3,7 +3,6 @@
  * Each process holds one block from each of STACKS stacks and prints a line. The first then spends
  * CPU time in those stacks, one after another. All end when stdin does. */
 #include <poll.h>
-#include <stdbool.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,10 +26,10 @@ static bool has_input_ended(int timeout_ms)
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
-    uint64_t stack_count = strtoul(argv[2], NULL, 10);
+    uint64_t stack_count = strtoul(argv[2], nullptr, 10);
     CHECK(stack_count);
     bool is_first = true;
-    for (long left = strtol(argv[1], NULL, 10); is_first && left > 1; left--) {
+    for (long left = strtol(argv[1], nullptr, 10); is_first && left > 1; left--) {
         pid_t child = fork();
         CHECK(child >= 0);
         is_first = child;
@@ -42,7 +41,7 @@ int main(int argc, char **argv)
         if (is_first)
             descend(work, turn % stack_count);
     }
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         continue;
     return 0;
 }

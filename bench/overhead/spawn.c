@@ -3,7 +3,6 @@
  *   spawn now               the monotonic clock, in microseconds, on entering main, and resident
  * KiB */
 #include <spawn.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,14 +15,14 @@ static long resident_kib(void)
     FILE *rollup = fopen("/proc/self/smaps_rollup", "re");
     CHECK(rollup && fread(text, 1, sizeof text - 1, rollup));
     (void)fclose(rollup);
-    return strtol(strstr(text, "Rss:") + strlen("Rss:"), NULL, 10);
+    return strtol(strstr(text, "Rss:") + strlen("Rss:"), nullptr, 10);
 }
 
 static void run_child(bool executes, char *self)
 {
     pid_t child = 0;
     if (executes)
-        CHECK(!posix_spawn(&child, self, NULL, NULL, (char *[]){self, NULL}, environ));
+        CHECK(!posix_spawn(&child, self, nullptr, nullptr, (char *[]){self, nullptr}, environ));
     else if (!(child = fork()))
         _exit(0);
     int status;
@@ -46,7 +45,7 @@ int main(int argc, char **argv)
         printf("now_us %f\nresident_kib %ld\n", now_us, resident_kib());
     if (argc < 3)
         return 0;
-    long count = strtol(argv[2], NULL, 10);
+    long count = strtol(argv[2], nullptr, 10);
     double before_us = cpu_us(RUSAGE_SELF) + cpu_us(RUSAGE_CHILDREN);
     for (long child = 0; child < count; child++)
         run_child(!strcmp(argv[1], "exec"), argv[0]);

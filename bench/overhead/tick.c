@@ -43,9 +43,8 @@ static long kernel_sigaction(long number, const void *action, void *old)
     return real(SYS_rt_sigaction, number, action, old, 8);
 }
 
-static void do_nothing(int number)
+static void do_nothing(int)
 {
-    (void)number;
 }
 
 static int time_empty_signals(void)
@@ -65,11 +64,11 @@ int main(int argc, char **argv)
 {
     if (argc < 2)
         return time_empty_signals();
-    long number = strtol(argv[1], NULL, 10);
-    CHECK(!kernel_sigaction(number, NULL, &profiler) && profiler.handler);
-    __typeof__(profiler) timed = profiler;
+    long number = strtol(argv[1], nullptr, 10);
+    CHECK(!kernel_sigaction(number, nullptr, &profiler) && profiler.handler);
+    typeof(profiler) timed = profiler;
     timed.handler = time_handler;
-    CHECK(!kernel_sigaction(number, &timed, NULL));
+    CHECK(!kernel_sigaction(number, &timed, nullptr));
     /* The innermost three frames vary. */
     for (uint64_t round = 0; ticks < WARM_UP_TICKS + TICKS; round++)
         descend(spin, round % 64);

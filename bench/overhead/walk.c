@@ -32,7 +32,7 @@ FRAME void do_not_walk(void)
     frames_seen += STACK_FRAMES;
 }
 
-__attribute__((always_inline)) static inline double time_walks(void (*leaf)(void), uint64_t mask)
+[[gnu::always_inline]] static inline double time_walks(void (*leaf)(void), uint64_t mask)
 {
     uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     frames_seen = 0;
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
     attach_modules();
     walker_init(&walker, modules_initial_stack(), WALK_DEPTH);
     void (*leaf)(void) = strcmp(argv[1], "native") ? walk_by_libunwind : walk_natively;
-    uint64_t mask = (UINT64_C(1) << 2 * strtoul(argv[2], NULL, 10)) - 1;
+    uint64_t mask = (UINT64_C(1) << 2 * strtoul(argv[2], nullptr, 10)) - 1;
     time_walks(leaf, mask);
     printf("walk_ns %f\n", time_walks(leaf, mask) - time_walks(do_not_walk, mask));
     return 0;

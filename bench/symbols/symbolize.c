@@ -52,7 +52,7 @@ static void close_module(size_t number)
     if (!files[number].module)
         return;
     symbols_close(files[number].module);
-    files[number].module = NULL;
+    files[number].module = nullptr;
     if (files[number].fd >= 0)
         close(files[number].fd);
 }
@@ -91,7 +91,7 @@ static void print_frames(uint64_t address)
 
 static void print_description(void)
 {
-    struct profile_mapping mapping = {0};
+    struct profile_mapping mapping = {};
     symbols_describe(selected_module(), &mapping);
     puts(mapping.has_line_numbers ? "lines" : "functions");
 }
@@ -110,9 +110,9 @@ static void print_usage(void)
 static void obey(struct symbols *symbols, char *line)
 {
     const char *command = strsep(&line, " ");
-    size_t number = line ? strtoul(line, NULL, 10) % ARRAY_LENGTH(files) : 0;
+    size_t number = line ? strtoul(line, nullptr, 10) % ARRAY_LENGTH(files) : 0;
     if (!strncmp(command, "0x", 2))
-        print_frames(strtoull(command, NULL, 16));
+        print_frames(strtoull(command, nullptr, 16));
     else if (!strcmp(command, "open"))
         open_module(symbols, line);
     else if (!strcmp(command, "use"))

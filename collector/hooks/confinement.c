@@ -98,7 +98,7 @@ static int retry_without_engine(int (*call)(int, int), int first, int second)
     /* The kernel counts a thread for a moment after it has been joined. */
     for (int attempt = 0; attempt < ATTEMPTS && (result = call(first, second)) && errno == EINVAL;
          attempt++)
-        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS}, nullptr);
     int saved_errno = errno;
     if (had_engine)
         api_unpark_engine();
@@ -107,9 +107,8 @@ static int retry_without_engine(int (*call)(int, int), int first, int second)
     return result;
 }
 
-static int call_unshare(int flags, int unused)
+static int call_unshare(int flags, int)
 {
-    (void)unused;
     return next.unshare(flags);
 }
 

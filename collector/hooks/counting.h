@@ -2,13 +2,15 @@
  * Context: allocator hooks. */
 #pragma once
 
+#include <stdckdint.h>
+
 #include "collector/heap.h"
 
 /* A product that overflows makes the call fail, so it never stands for a block. */
 static inline size_t product(size_t count, size_t size)
 {
     size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? SIZE_MAX : total;
+    return ckd_mul(&total, count, size) ? SIZE_MAX : total;
 }
 
 /* Resizing counts as a free and an allocation of the whole new size. A sampled block leaves the

@@ -10,7 +10,7 @@ EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
 /* Keeps a short function within one line of the instruction cache. */
 #define HOT __attribute__((aligned(64)))
 
-__attribute__((noinline)) static void *malloc_slowly(size_t size)
+[[gnu::noinline]] static void *malloc_slowly(size_t size)
 {
     /* An allocator may build its malloc from another hooked function. */
     uint64_t progress = heap_progress();
@@ -26,7 +26,7 @@ HOT void *hooks_malloc(size_t size)
 
 EXPORT __attribute__((alias("hooks_malloc"))) void *malloc(size_t size);
 
-__attribute__((noinline)) static void free_slowly(void *block)
+[[gnu::noinline]] static void free_slowly(void *block)
 {
     /* First, because the address may be handed out again at once. */
     heap_forget(block);
@@ -44,15 +44,13 @@ EXPORT HOT void free(void *block)
 }
 
 /* The sizes are only hints, and an older libc has no such functions to pass them to. */
-void free_sized(void *block, size_t size)
+void free_sized(void *block, size_t)
 {
-    (void)size;
     free(block);
 }
 
-void free_aligned_sized(void *block, size_t alignment, size_t size)
+void free_aligned_sized(void *block, size_t, size_t size)
 {
-    (void)alignment;
     free_sized(block, size);
 }
 
@@ -91,7 +89,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     const struct next *real = next_resolved();
     uint64_t progress = heap_progress();
     int err = real->posix_memalign(block, alignment, size);
-    heap_count(err ? NULL : *block, size, progress);
+    heap_count(err ? nullptr : *block, size, progress);
     return err;
 }
 

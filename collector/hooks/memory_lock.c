@@ -18,11 +18,11 @@ static size_t visit_mappings(bool locks, int flags)
     if (!maps)
         return SIZE_MAX;
     size_t total = 0;
-    char *line = NULL;
+    char *line = nullptr;
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
         char *dash;
         void *start = (void *)strtoul(line, &dash, 16);
-        size_t size = strtoul(dash + 1, NULL, 16) - (uintptr_t)start;
+        size_t size = strtoul(dash + 1, nullptr, 16) - (uintptr_t)start;
         /* By name, because an embedded engine maps the region a second time. */
         bool is_ours = start == storage || strstr(line, "/memfd:profcast ");
         total += is_ours ? 0 : size;
@@ -44,7 +44,7 @@ static void await_embedded_engine(void)
     const struct region_header *header = storage_header();
     for (int left_ms = 1000; left_ms && header && embed_is_running() && !header->engine_id;
          left_ms--)
-        next.syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+        next.syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = NS_PER_MS}, nullptr);
 }
 
 EXPORT int mlockall(int flags)

@@ -86,13 +86,13 @@ static void *find_definition(const char *name)
 {
     void *found = dlsym(RTLD_DEFAULT, name);
     Dl_info info;
-    const Elf64_Sym *symbol = NULL;
+    const Elf64_Sym *symbol = nullptr;
     /* A program that is not position-independent may have an address of its own for it. */
     if (found && !is_in_allocator(found) &&
         dladdr1(found, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
         symbol->st_shndx == SHN_UNDEF)
         found = dlsym(RTLD_NEXT, name);
-    return is_in_allocator(found) ? found : NULL;
+    return is_in_allocator(found) ? found : nullptr;
 }
 
 static bool redirect_import(const struct image *image, const struct import *import)
@@ -115,20 +115,18 @@ struct pass {
 
 static _Atomic unsigned long long loads_redirected;
 
-static int count_module(struct dl_phdr_info *info, size_t size, void *context)
+static int count_module(struct dl_phdr_info *info, size_t, void *context)
 {
     struct pass *pass = context;
-    (void)size;
     pass->remaining++;
     pass->loads = info->dlpi_adds;
     return pass->loads == loads_redirected;
 }
 
 /* The loader appends new modules to its list. */
-static int redirect_module(struct dl_phdr_info *info, size_t size, void *context)
+static int redirect_module(struct dl_phdr_info *info, size_t, void *context)
 {
     struct pass *pass = context;
-    (void)size;
     if (pass->remaining && pass->remaining-- > pass->loads - loads_redirected)
         return 0;
     /* The loader does not find one that another thread is still relocating. */
@@ -152,9 +150,8 @@ void native_calls_redirect(void)
         loads_redirected = pass.loads;
 }
 
-static int find_allocators_image(struct dl_phdr_info *info, size_t size, void *context)
+static int find_allocators_image(struct dl_phdr_info *info, size_t, void *context)
 {
-    (void)size;
     struct image *image = context;
     *image = (struct image){info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
     return is_in_allocator(image_segment(image, PT_LOAD).at);

@@ -36,7 +36,7 @@ EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
 
 /* The other names under which glibc's headers reach the same functions. */
 #define ALIAS(name, target) \
-    EXPORT extern __typeof__(target)(name) __attribute__((alias(#target), nothrow, leaf))
+    EXPORT extern typeof(target)(name) __attribute__((alias(#target), nothrow, leaf))
 ALIAS(bsd_signal, signal);
 ALIAS(ssignal, signal);
 ALIAS(__sysv_signal, sysv_signal);
@@ -46,10 +46,10 @@ EXPORT int siginterrupt(int number, int interrupts)
     if (!is_shared(number))
         return next_resolved()->siginterrupt(number, interrupts);
     struct sigaction action;
-    signal_share_action(number, NULL, &action);
+    signal_share_action(number, nullptr, &action);
     action.sa_flags = interrupts ? action.sa_flags & ~SA_RESTART : action.sa_flags | SA_RESTART;
     interrupts_calls[number] = interrupts;
-    return signal_share_action(number, &action, NULL);
+    return signal_share_action(number, &action, nullptr);
 }
 
 EXPORT int sigignore(int number)
@@ -66,12 +66,12 @@ static int change_one(int how, int number, sigset_t *old)
 
 EXPORT int sighold(int number)
 {
-    return change_one(SIG_BLOCK, number, NULL);
+    return change_one(SIG_BLOCK, number, nullptr);
 }
 
 EXPORT int sigrelse(int number)
 {
-    return change_one(SIG_UNBLOCK, number, NULL);
+    return change_one(SIG_UNBLOCK, number, nullptr);
 }
 
 EXPORT sighandler_t sigset(int number, sighandler_t handler)
@@ -79,7 +79,7 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
     bool holds = handler == SIG_HOLD;
     struct sigaction old;
     sigset_t mask;
-    if (sigaction(number, holds ? NULL : &(struct sigaction){.sa_handler = handler}, &old) ||
+    if (sigaction(number, holds ? nullptr : &(struct sigaction){.sa_handler = handler}, &old) ||
         change_one(holds ? SIG_BLOCK : SIG_UNBLOCK, number, &mask))
         return SIG_ERR;
     return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;
@@ -90,7 +90,8 @@ EXPORT int __xpg_sigpause(int number);
 int __xpg_sigpause(int number)
 {
     sigset_t mask;
-    return sigprocmask(SIG_BLOCK, NULL, &mask) || sigdelset(&mask, number) ? -1 : sigsuspend(&mask);
+    return sigprocmask(SIG_BLOCK, nullptr, &mask) || sigdelset(&mask, number) ? -1
+                                                                              : sigsuspend(&mask);
 }
 
 /* A BSD mask is an int with the first 32 signals. */

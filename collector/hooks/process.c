@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <stddef.h>
 
 #include "collector/api.h"
 #include "collector/crash.h"
@@ -26,7 +27,7 @@ EXPORT void exit(int status)
 {
     api_before_exit();
     next_resolved()->exit(status);
-    __builtin_unreachable();
+    unreachable();
 }
 
 EXPORT void _exit(int status)
@@ -35,7 +36,7 @@ EXPORT void _exit(int status)
     lifecycle_exit();
     flush_embedded_engine();
     next_resolved()->_exit(status);
-    __builtin_unreachable();
+    unreachable();
 }
 
 EXPORT void _Exit(int status)
@@ -138,7 +139,7 @@ EXPORT int execveat(int directory, const char *path, char *const arguments[],
     return after_failed_exec(undo, next.execveat(directory, path, arguments, environment, flags));
 }
 
-static int exec_list(__typeof__(exec_path) *exec, const char *file, const char *first, va_list rest,
+static int exec_list(typeof(exec_path) *exec, const char *file, const char *first, va_list rest,
                      bool lists_environment)
 {
     va_list counted;

@@ -14,7 +14,7 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
     return signal_share_action(number, action, old);
 }
 
-EXPORT extern __typeof__(sigaction) __sigaction __attribute__((alias("sigaction"), nothrow, leaf));
+EXPORT extern typeof(sigaction) __sigaction __attribute__((alias("sigaction"), nothrow, leaf));
 
 EXPORT int __ppoll_chk(struct pollfd *items, nfds_t count, const struct timespec *timeout,
                        const sigset_t *mask, size_t size);
@@ -104,14 +104,14 @@ EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct times
 
 EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info)
 {
-    return wait_for_host_signal(set, info, NULL);
+    return wait_for_host_signal(set, info, nullptr);
 }
 
 EXPORT int sigwait(const sigset_t *set, int *number)
 {
     int received;
     do
-        received = wait_for_host_signal(set, NULL, NULL);
+        received = wait_for_host_signal(set, nullptr, nullptr);
     while (received < 0 && errno == EINTR);
     if (received < 0)
         return errno;

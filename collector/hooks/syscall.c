@@ -16,16 +16,16 @@ struct kernel_action {
 };
 
 /* Process launchers reset every signal this way, in a forked child that already has a timer. */
-__attribute__((noinline)) static long change_shared_action(const struct kernel_action *wanted,
-                                                           struct kernel_action *old)
+[[gnu::noinline]] static long change_shared_action(const struct kernel_action *wanted,
+                                                   struct kernel_action *old)
 {
-    struct sigaction action = {0};
+    struct sigaction action = {};
     struct sigaction previous;
     if (wanted) {
         action = (struct sigaction){.sa_handler = wanted->handler, .sa_flags = (int)wanted->flags};
         memcpy(&action.sa_mask, &wanted->mask, sizeof wanted->mask);
     }
-    if (signal_share_action(signal_share_number(), wanted ? &action : NULL, &previous))
+    if (signal_share_action(signal_share_number(), wanted ? &action : nullptr, &previous))
         return -1;
     if (old)
         *old = (struct kernel_action){previous.sa_handler, (unsigned int)previous.sa_flags,

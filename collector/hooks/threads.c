@@ -14,9 +14,8 @@ static _Atomic uint32_t census = 1;
 static pthread_key_t census_key;
 static bool has_census_key;
 
-static void leave_census(void *unused)
+static void leave_census(void *)
 {
-    (void)unused;
     /* No destructor is sure to follow, so a record made from now on might never be released. */
     if (!locals.thread)
         locals.has_ended = true;
@@ -45,11 +44,11 @@ static void restart_census(void)
     leave_census_at_end();
 }
 
-__attribute__((constructor)) static void count_main_thread(void)
+[[gnu::constructor]] static void count_main_thread(void)
 {
     if (!optional_all_exist())
         return;
-    pthread_atfork(NULL, NULL, restart_census);
+    pthread_atfork(nullptr, nullptr, restart_census);
     leave_census_at_end();
 }
 
@@ -69,7 +68,7 @@ static void *run_thread(void *record)
 static struct thread *reserve(void *(*routine)(void *), void *argument)
 {
     int saved_errno = errno;
-    struct thread *thread = optional_all_exist() ? thread_reserve() : NULL;
+    struct thread *thread = optional_all_exist() ? thread_reserve() : nullptr;
     if (thread) {
         thread->routine = routine;
         thread->argument = argument;

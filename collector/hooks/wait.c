@@ -26,7 +26,7 @@ static pid_t wait_and_note(pid_t wanted, int *status, int options, struct rusage
  * the next waitpid may call it. */
 static pid_t wait_without_usage(pid_t wanted, int *status, int options)
 {
-    return storage_header() ? wait_and_note(wanted, status, options, NULL)
+    return storage_header() ? wait_and_note(wanted, status, options, nullptr)
                             : next_resolved()->waitpid(wanted, status, options);
 }
 

@@ -35,7 +35,7 @@ static const void *dynamic_table(const struct image *image, Elf64_Sxword tag)
         if (item->d_tag == tag)
             return (const void *)(holds(image, address) ? address : image->bias + address);
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool defines(const struct exports *exports, uint32_t index, const char *name)
@@ -81,9 +81,9 @@ static const Elf64_Sym *find_symbol(const struct image *image, const char *name)
                               dynamic_table(image, DT_VERSYM), dynamic_table(image, DT_GNU_HASH),
                               dynamic_table(image, DT_HASH)};
     if (!exports.symbols || !exports.names)
-        return NULL;
+        return nullptr;
     uint32_t index = (exports.gnu_table ? search_gnu_table : search_every_symbol)(&exports, name);
-    return index ? &exports.symbols[index] : NULL;
+    return index ? &exports.symbols[index] : nullptr;
 }
 
 bool lookup_is_exported(const struct image *image, const char *name)
@@ -95,16 +95,15 @@ static void *find_in(const struct image *image, const char *name)
 {
     const Elf64_Sym *symbol = find_symbol(image, name);
     if (!symbol)
-        return NULL;
+        return nullptr;
     uintptr_t address = image->bias + symbol->st_value;
     if (ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
     return (void *)address;
 }
 
-static int search_module(struct dl_phdr_info *info, size_t size, void *context)
+static int search_module(struct dl_phdr_info *info, size_t, void *context)
 {
-    (void)size;
     struct search *search = context;
     struct image image = {info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum};
     if (holds(&image, (uintptr_t)search_module)) {
@@ -113,7 +112,7 @@ static int search_module(struct dl_phdr_info *info, size_t size, void *context)
     }
     /* Any other definition ahead of us may be a hook that leads back here. */
     bool is_eligible = search->is_past_us || find_in(&image, "__libc_start_main");
-    void *found = is_eligible ? find_in(&image, search->name) : NULL;
+    void *found = is_eligible ? find_in(&image, search->name) : nullptr;
     if (found)
         search->found = found;
     return found && search->is_past_us;

@@ -2,8 +2,6 @@
  * program has dlsym only if it links libdl. Context: ordinary thread; never allocates. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "collector/unwind/image.h"
 
 /* The first definition in a module that was loaded after this library, or else libc's, or NULL.

@@ -5,13 +5,11 @@
  * used only if optional_all_exist(). Context: signal-safe. */
 #pragma once
 
-#include <stdbool.h>
-
 /* Declares optional_NAME, whose address is NULL if the loader found no NAME. Without a version the
  * loader takes the oldest, so this is only for a name whose versions are all the same code. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a type and a name.
-#define OPTIONAL_IMPORT(type, name)                                           \
-    extern __attribute__((weak, visibility("default"))) type optional_##name; \
+#define OPTIONAL_IMPORT(type, name)                                        \
+    [[gnu::weak, gnu::visibility("default")]] extern type optional_##name; \
     __asm__(".symver optional_" #name ", " #name "@")
 // NOLINTEND(bugprone-macro-parentheses)
 

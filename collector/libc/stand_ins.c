@@ -9,11 +9,11 @@
 
 /* Before glibc 2.34 these are libpthread's, which a plug-in may load at any time. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` and `arguments` bring their own.
-#define FIND_LATE(name, failure, parameters, arguments)                   \
-    static int stand_in_##name parameters                                 \
-    {                                                                     \
-        __typeof__(name) *found = (__typeof__(name) *)lookup_next(#name); \
-        return found ? found arguments : failure;                         \
+#define FIND_LATE(name, failure, parameters, arguments)           \
+    static int stand_in_##name parameters                         \
+    {                                                             \
+        typeof(name) *found = (typeof(name) *)lookup_next(#name); \
+        return found ? found arguments : failure;                 \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -25,7 +25,7 @@ FIND_LATE(thrd_create, thrd_error, (thrd_t * handle, thrd_start_t routine, void 
           (handle, routine, argument))
 FIND_LATE(pthread_setname_np, ENOSYS, (pthread_t handle, const char *name), (handle, name))
 
-static __typeof__(sigprocmask) *next_sigprocmask;
+static typeof(sigprocmask) *next_sigprocmask;
 
 static int stand_in_pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
@@ -57,10 +57,9 @@ static int stand_in_execveat(int directory, const char *path, char *const argume
 }
 
 /* As on a kernel that lacks it, which callers expect. */
-static int stand_in_epoll_pwait2(int epoll, struct epoll_event *events, int capacity,
-                                 const struct timespec *timeout, const sigset_t *mask)
+static int stand_in_epoll_pwait2(int, struct epoll_event *, int, const struct timespec *,
+                                 const sigset_t *)
 {
-    (void)epoll, (void)events, (void)capacity, (void)timeout, (void)mask;
     errno = ENOSYS;
     return -1;
 }
@@ -68,7 +67,7 @@ static int stand_in_epoll_pwait2(int epoll, struct epoll_event *events, int capa
 void stand_ins_fill(void)
 {
 #define FILL(name) next.name = next.name ? next.name : stand_in_##name
-    next_sigprocmask = (__typeof__(sigprocmask) *)lookup_next("sigprocmask");
+    next_sigprocmask = (typeof(sigprocmask) *)lookup_next("sigprocmask");
     FILL(pthread_create);
     FILL(thrd_create);
     FILL(pthread_setname_np);
@@ -79,5 +78,5 @@ void stand_ins_fill(void)
     FILL(execveat);
     FILL(epoll_pwait2);
     /* What a program that found no _Fork would have called. */
-    next._Fork = next._Fork ? next._Fork : (__typeof__(fork) *)lookup_next("fork");
+    next._Fork = next._Fork ? next._Fork : (typeof(fork) *)lookup_next("fork");
 }

@@ -5,17 +5,16 @@
 #include <errno.h>
 #include <profcast.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 #include "base/clock.h"
 #include "collector/libc/lookup.h"
 #include "collector/libc/optional.h"
 
-OPTIONAL_IMPORT(__typeof__(dlsym), dlsym);
-OPTIONAL_IMPORT(__typeof__(_dl_find_object), _dl_find_object);
-OPTIONAL_IMPORT(__typeof__(pthread_mutex_trylock), pthread_mutex_trylock);
-OPTIONAL_IMPORT(__typeof__(pthread_rwlock_tryrdlock), pthread_rwlock_tryrdlock);
-OPTIONAL_IMPORT(__typeof__(pthread_rwlock_trywrlock), pthread_rwlock_trywrlock);
+OPTIONAL_IMPORT(typeof(dlsym), dlsym);
+OPTIONAL_IMPORT(typeof(_dl_find_object), _dl_find_object);
+OPTIONAL_IMPORT(typeof(pthread_mutex_trylock), pthread_mutex_trylock);
+OPTIONAL_IMPORT(typeof(pthread_rwlock_tryrdlock), pthread_rwlock_tryrdlock);
+OPTIONAL_IMPORT(typeof(pthread_rwlock_trywrlock), pthread_rwlock_trywrlock);
 /* Weak, because naming libprofcast.so as needed would stop a program whose loader cannot find it.
  */
 #pragma weak profcast_report_wait
@@ -58,38 +57,38 @@ static inline int try_mutex(pthread_mutex_t *lock)
  * host's dlerror, or at its first call if that comes sooner. Where nothing can be timed it goes
  * into `untimed_`, and may be missing until a plug-in loads an old glibc's libpthread. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `parameters` and `arguments` bring their own.
-#define TIMED(name, attempt, parameters, arguments)                             \
-    static __typeof__(name) *next_##name, *untimed_##name;                      \
-    __attribute__((constructor)) static void find_##name(void)                  \
-    {                                                                           \
-        if (can_time())                                                         \
-            next_##name = (__typeof__(name) *)optional_dlsym(RTLD_NEXT, #name); \
-        else if (!untimed_##name)                                               \
-            untimed_##name = (__typeof__(name) *)lookup_next(#name);            \
-    }                                                                           \
-    __attribute__((noinline)) static timed_lock time_##name parameters          \
-    {                                                                           \
-        uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);                          \
-        int result = next_##name arguments;                                     \
-        return (timed_lock){result, clock_ns(CLOCK_MONOTONIC) - began_ns};      \
-    }                                                                           \
-    __attribute__((visibility("default"))) int name parameters                  \
-    {                                                                           \
-        if (__builtin_expect(!next_##name, 0)) {                                \
-            find_##name();                                                      \
-            if (!can_time())                                                    \
-                return untimed_##name ? untimed_##name arguments : ENOSYS;      \
-        }                                                                       \
-        int result = attempt(lock);                                             \
-        if (__builtin_expect(!result, 1))                                       \
-            return 0;                                                           \
-        if (result == UNTRIED)                                                  \
-            return next_##name arguments;                                       \
-        if (result != EBUSY)                                                    \
-            return result;                                                      \
-        timed_lock timed = time_##name arguments;                               \
-        profcast_report_wait(timed.waited_ns);                                  \
-        return timed.result;                                                    \
+#define TIMED(name, attempt, parameters, arguments)                         \
+    static typeof(name) *next_##name, *untimed_##name;                      \
+    [[gnu::constructor]] static void find_##name(void)                      \
+    {                                                                       \
+        if (can_time())                                                     \
+            next_##name = (typeof(name) *)optional_dlsym(RTLD_NEXT, #name); \
+        else if (!untimed_##name)                                           \
+            untimed_##name = (typeof(name) *)lookup_next(#name);            \
+    }                                                                       \
+    [[gnu::noinline]] static timed_lock time_##name parameters              \
+    {                                                                       \
+        uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);                      \
+        int result = next_##name arguments;                                 \
+        return (timed_lock){result, clock_ns(CLOCK_MONOTONIC) - began_ns};  \
+    }                                                                       \
+    [[gnu::visibility("default")]] int name parameters                      \
+    {                                                                       \
+        if (__builtin_expect(!next_##name, 0)) {                            \
+            find_##name();                                                  \
+            if (!can_time())                                                \
+                return untimed_##name ? untimed_##name arguments : ENOSYS;  \
+        }                                                                   \
+        int result = attempt(lock);                                         \
+        if (__builtin_expect(!result, 1))                                   \
+            return 0;                                                       \
+        if (result == UNTRIED)                                              \
+            return next_##name arguments;                                   \
+        if (result != EBUSY)                                                \
+            return result;                                                  \
+        timed_lock timed = time_##name arguments;                           \
+        profcast_report_wait(timed.waited_ns);                              \
+        return timed.result;                                                \
     }
 
 #define FAMILY(type, prefix, verb, attempt)                                          \

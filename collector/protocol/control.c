@@ -28,7 +28,7 @@ struct duty duty_from_config(const struct config *config)
     uint64_t period_ns =
         config->duty.length_ns < config->duty.period_ns ? config->duty.period_ns : 0;
     if (!period_ns && !config->duty.delay_ns)
-        return (struct duty){0};
+        return (struct duty){};
     uint64_t phase_ns = period_ns ? random_seed() % period_ns : 0;
     return (struct duty){clock_ns(CLOCK_REALTIME) + config->duty.delay_ns + phase_ns, period_ns,
                          config->duty.length_ns};
@@ -67,7 +67,7 @@ void control_set_duty(struct region_header *header, struct duty duty)
 
 void control_pause(struct region_header *header)
 {
-    atomic_compare_exchange_strong(&header->paused_at_ns, &(uint64_t){0}, clock_ns(CLOCK_REALTIME));
+    atomic_compare_exchange_strong(&header->paused_at_ns, &(uint64_t){}, clock_ns(CLOCK_REALTIME));
 }
 
 void control_resume(struct region_header *header)
@@ -121,14 +121,14 @@ int control_set(struct region_header *header, const char *setting)
     char *flag = config_flag_for(setting);
     if (!flag)
         return -ENOMEM;
-    struct config *config = NULL;
+    struct config *config = nullptr;
     struct config_error error = {"that setting cannot change while a program runs"};
     int err = config_load(&(struct config_input){.flags = &flag, .flag_count = 1}, &config, &error);
     if (err)
         log_message("%s", error.message);
     else
         err = apply(header, config);
-    config_destroy(err == -ENOTSUP ? NULL : config);
+    config_destroy(err == -ENOTSUP ? nullptr : config);
     free(flag);
     return err == -ENOTSUP ? -EINVAL : err;
 }

@@ -6,7 +6,6 @@
  * with no descriptor only wakes the engine to look at the region. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -23,7 +23,7 @@ struct region region_view(void *base, struct region_geometry geometry)
 
 void *region_map_unlocked(int file, size_t size)
 {
-    void *start = mmap(NULL, REGION_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *start = mmap(nullptr, REGION_HEADER_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (start == MAP_FAILED)
         return start;
     munlock(start, REGION_HEADER_SIZE);
@@ -130,12 +130,12 @@ struct region_extent region_read_stack(const struct region *region,
     const volatile struct region_entry *shared = entry;
     struct region_extent extent = {shared->depth, shared->label_words};
     if (extent.depth > REGION_MAX_DEPTH || extent.label_words > LABELS_MAX_WORDS)
-        return (struct region_extent){0};
+        return (struct region_extent){};
     const _Atomic uint32_t *link = &entry->next;
     for (size_t left = extent.depth + extent.label_words; left;) {
         uint32_t cell = follow(region, link);
         if (!cell)
-            return (struct region_extent){0};
+            return (struct region_extent){};
         size_t count = left < REGION_CELL_FRAMES ? left : REGION_CELL_FRAMES;
         words = mempcpy(words, region->cells[cell].frames, count * sizeof *words);
         left -= count;

@@ -8,7 +8,6 @@
 
 #include "collector/protocol/labels.h"
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -156,7 +155,7 @@ struct region_header {
     _Atomic uint32_t flush_delivered; /* Whether the last flush reached every destination. */
 
     /* Written at every sample, so kept off the cache lines above. */
-    _Alignas(64) _Atomic uint64_t live_bytes;
+    alignas(64) _Atomic uint64_t live_bytes;
     _Atomic uint64_t peak_bytes;
     _Atomic uint32_t peak_epoch; /* Rises with each new peak. */
     _Atomic uint64_t counters[COUNTER_COUNT];
@@ -239,10 +238,10 @@ struct region_module {
     char path[334];
 };
 
-_Static_assert(sizeof(struct region_header) <= REGION_HEADER_SIZE, "the header outgrew its page");
-_Static_assert(sizeof(struct region_entry) == 128, "an entry is two cache lines");
-_Static_assert(sizeof(struct region_cell) == 128, "pools index entries and cells alike");
-_Static_assert(sizeof(struct region_module) == 512, "modules must not straddle pages");
+static_assert(sizeof(struct region_header) <= REGION_HEADER_SIZE, "the header outgrew its page");
+static_assert(sizeof(struct region_entry) == 128, "an entry is two cache lines");
+static_assert(sizeof(struct region_cell) == 128, "pools index entries and cells alike");
+static_assert(sizeof(struct region_module) == 512, "modules must not straddle pages");
 
 /* One side's private view of a mapped region. */
 struct region {

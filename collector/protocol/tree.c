@@ -58,18 +58,18 @@ char *tree_format(const struct config *config, const struct tree *engine, const 
     tree.unwinder = config->stack.unwinder;
     tree.wall_rate = config->wall.rate;
     tree.contention_interval_ns = config->contention.interval_ns;
-    tree.wants_timeline = config->timeline.file != NULL;
+    tree.wants_timeline = config->timeline.file != nullptr;
     tree.wants_crash_stack = config->crash.stack;
     tree.duty = duty_from_config(config);
     tree.pinned = (tree.duty.begins_ns ? REGION_PINS_DUTY : 0) |
                   pin_if_chosen(config, "cpu.rate", REGION_PINS_CPU_RATE) |
                   pin_if_chosen(config, "heap.interval", REGION_PINS_HEAP_INTERVAL);
 
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     if (!stream)
-        return NULL;
+        return nullptr;
     (void)fprintf(stream, "%d;", REGION_VERSION);
     for (size_t index = 0; index < ARRAY_LENGTH(number_offsets); index++)
         (void)fprintf(stream, "%" PRIu64 ";", *number_at(&tree, index));
@@ -85,7 +85,7 @@ char *tree_format(const struct config *config, const struct tree *engine, const 
     bool failed = ferror(stream);
     if (fclose(stream) || failed) {
         free(text);
-        return NULL;
+        return nullptr;
     }
     return text;
 }
@@ -142,7 +142,7 @@ bool tree_parse(char *text, struct tree *tree)
 
     parse_list(strsep(&text, ";"), tree->patterns, &tree->children);
     parse_list(text, tree->patterns + TREE_MAX_PATTERNS / 2, &tree->wall_threads);
-    return tree->series != NULL;
+    return tree->series != nullptr;
 }
 
 bool tree_patterns_match(const struct config_list *patterns, const char *name)

@@ -4,7 +4,6 @@
  * of a list by ','; these two, '%' and control characters are written as %XX. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "collector/protocol/control.h"

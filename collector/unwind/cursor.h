@@ -4,7 +4,6 @@
  * Context: signal-safe. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -131,7 +131,7 @@ static bool read_common(struct cursor common, struct eh_frame_function *out, boo
 
 bool eh_frame_find(const struct image *image, uintptr_t address, struct eh_frame_function *out)
 {
-    *out = (struct eh_frame_function){0};
+    *out = (struct eh_frame_function){};
     uintptr_t record = find_record(image, address);
     if (!record)
         return false;

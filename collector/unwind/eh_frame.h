@@ -1,8 +1,6 @@
 /* eh_frame.h: finds the record that describes a function's frames. Context: signal-safe. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "collector/unwind/image.h"
 
 /* A frame description entry, with what it needs from its common information entry. */

@@ -54,5 +54,5 @@ struct cursor image_build_id(const struct image *image)
                 return value;
         }
     }
-    return (struct cursor){0};
+    return (struct cursor){};
 }

@@ -24,7 +24,7 @@ struct stack libunwind_walk(struct walker *walker, uintptr_t interrupted)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int found = libunwind_backtrace(addresses, (int)(walker->max_depth + WALKER_OWN_FRAMES));
-    pthread_setcancelstate(cancel_state, NULL);
+    pthread_setcancelstate(cancel_state, nullptr);
     size_t count = found > 0 ? (size_t)found : 0;
     size_t first = 0;
     while (interrupted && first < count && (uintptr_t)addresses[first] != interrupted)

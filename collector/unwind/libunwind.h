@@ -9,11 +9,11 @@
  * Context: ordinary thread, before sampling. */
 bool libunwind_load(void);
 
-extern __attribute__((visibility("hidden"))) int (*libunwind_backtrace)(void **, int);
+[[gnu::visibility("hidden")]] extern int (*libunwind_backtrace)(void **, int);
 
 static inline bool libunwind_is_loaded(void)
 {
-    return libunwind_backtrace != NULL;
+    return libunwind_backtrace != nullptr;
 }
 
 /* The caller's stack or, in a handler, the stack from the instruction `interrupted` on. */

@@ -23,7 +23,7 @@ static uintptr_t page_of(uintptr_t address)
  * whether the page is readable and nothing changes. No sandbox forbids this call. */
 static bool page_is_readable(uintptr_t page)
 {
-    return page && syscall(SYS_rt_sigprocmask, ~0, page, NULL, 8) == -1 && errno == EINVAL;
+    return page && syscall(SYS_rt_sigprocmask, ~0, page, nullptr, 8) == -1 && errno == EINVAL;
 }
 
 /* A stack may have no guard page, and what adjoins it may be unmapped at any time. glibc keeps the
@@ -76,13 +76,13 @@ static const char *copy_page(struct memory_copy *copy, uintptr_t page)
     if (copy->pages[copy->last_used] != page)
         copy->pages[copy->last_used] =
             pread(copy->file, bytes, PAGE_SIZE, (off_t)page) == PAGE_SIZE ? page : 0;
-    return copy->pages[copy->last_used] ? bytes : NULL;
+    return copy->pages[copy->last_used] ? bytes : nullptr;
 }
 
 static bool prove_page(struct memory *memory, uintptr_t page)
 {
     if (memory->copy)
-        return copy_page(memory->copy, page) != NULL;
+        return copy_page(memory->copy, page) != nullptr;
     if (page && page == memory->recent_page)
         return true;
     grow_towards(memory, page);

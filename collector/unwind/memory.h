@@ -5,7 +5,6 @@
  * Context: signal-safe; the thread that owns the struct. May change errno. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -45,8 +44,7 @@ static inline bool memory_is_proved(const struct memory *memory, uintptr_t addre
 }
 
 /* For an address that is known to be readable. Stacks hold the sanitizers' red zones. */
-__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
-memory_word(uintptr_t address)
+[[gnu::no_sanitize("address", "thread")]] static inline uintptr_t memory_word(uintptr_t address)
 {
     typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
     // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no proved range begins at 0

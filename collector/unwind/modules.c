@@ -28,7 +28,7 @@ static const uintptr_t *initial_stack; /* A variable in the loader. */
 
 /* Each slot has a module's number above its fingerprint. Most processes need only the first few
  * slots, and so touch one page. */
-SPARSE static _Alignas(4096) _Atomic uint64_t numbers[2 * REGION_MAX_MODULES];
+SPARSE static alignas(4096) _Atomic uint64_t numbers[2 * REGION_MAX_MODULES];
 
 static uint64_t fingerprint(const struct image *image, const char *path)
 {
@@ -258,7 +258,7 @@ bool modules_find(uintptr_t address, struct module_view *view)
 
 bool modules_may_hold(uintptr_t address)
 {
-    return !_dl_find_object((void *)address, &(struct dl_find_object){0});
+    return !_dl_find_object((void *)address, &(struct dl_find_object){});
 }
 
 uintptr_t modules_initial_stack(void)

@@ -5,8 +5,6 @@
  * lock but modules_scan(). */
 #pragma once
 
-#include <stdbool.h>
-
 #include "collector/protocol/region.h"
 #include "collector/unwind/image.h"
 
@@ -32,7 +30,7 @@ bool modules_find(uintptr_t address, struct module_view *view);
 bool modules_may_hold(uintptr_t address);
 
 /* The collector's own module, after the first scan. */
-extern __attribute__((visibility("hidden"))) uint32_t modules_own_number;
+[[gnu::visibility("hidden")]] extern uint32_t modules_own_number;
 
 /* The stack pointer with which the process began, after the first scan. Context: signal-safe. */
 uintptr_t modules_initial_stack(void);

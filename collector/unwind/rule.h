@@ -34,7 +34,7 @@ static inline enum rule_kind rule_kind(uint32_t rule)
 }
 
 /* A slot has a tag above a rule. The first way has the newer rule of each set. */
-extern __attribute__((visibility("hidden"))) _Atomic uint64_t rule_cache[RULE_WAYS][RULE_SETS];
+[[gnu::visibility("hidden")]] extern _Atomic uint64_t rule_cache[RULE_WAYS][RULE_SETS];
 
 /* Both come from the address after the frame's, which is what a walk reads from the stack. */
 static inline size_t rule_set(uint64_t return_address)

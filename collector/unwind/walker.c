@@ -3,7 +3,7 @@
 #include "collector/unwind/code.h"
 #include "collector/unwind/rule.h"
 
-_Static_assert((int)REGION_MAX_MODULES <= RULE_SETS, "a module's number must fit a tag");
+static_assert((int)REGION_MAX_MODULES <= RULE_SETS, "a module's number must fit a tag");
 
 #define STACK_HASH_SEED UINT64_C(0x243f6a8885a308d3)
 
@@ -29,7 +29,7 @@ struct walk {
 
 static struct walk make_walk(uint32_t step_count, uint32_t reused, enum walk_end end)
 {
-    _Static_assert(WALKER_CAPACITY <= UINT16_MAX, "a count must fit");
+    static_assert(WALKER_CAPACITY <= UINT16_MAX, "a count must fit");
     return (struct walk){(uint16_t)step_count, (uint16_t)reused, end};
 }
 
@@ -158,10 +158,10 @@ static enum step_result step_by_guess(struct walker *walker, bool is_exact)
 
 /* Steps by the whole row, or by guessing, and leaves the caller's registers in registers[1].
  * `whole` may be NULL if only those in `step` are known. */
-__attribute__((noinline)) static enum step_result step_slowly(struct walker *walker,
-                                                              const struct image *image,
-                                                              struct walker_step *step,
-                                                              const struct registers *whole)
+[[gnu::noinline]] static enum step_result step_slowly(struct walker *walker,
+                                                      const struct image *image,
+                                                      struct walker_step *step,
+                                                      const struct registers *whole)
 {
     struct registers *callee = &walker->registers[0];
     struct registers *caller = &walker->registers[1];
@@ -174,7 +174,7 @@ __attribute__((noinline)) static enum step_result step_slowly(struct walker *wal
         callee->known = REGISTERS_BASIC;
     }
 
-    struct eh_frame_function function = {0};
+    struct eh_frame_function function = {};
     enum step_result result = STEP_FAILED;
     if (rule_kind(step->rule) != RULE_NO_TABLE) {
         if (eh_frame_find(image, step->address, &function) &&
@@ -202,8 +202,8 @@ __attribute__((noinline)) static enum step_result step_slowly(struct walker *wal
 
 /* For a step into no module. Compiled code is entered by a call, but an interpreter may push any
  * return address for its own frames. */
-__attribute__((noinline)) static bool may_be_generated_code(struct walker *walker,
-                                                            const struct walker_step *step)
+[[gnu::noinline]] static bool may_be_generated_code(struct walker *walker,
+                                                    const struct walker_step *step)
 {
     if (step->address >> FRAME_ADDRESS_BITS || step->marks.is_exact)
         return !(step->address >> FRAME_ADDRESS_BITS);
@@ -330,9 +330,9 @@ static struct walk walk_frames(struct walker *walker, const struct registers *st
             result = step_by_rule(&walker->memory, step);
         } else if (MACHINE_HAS_LINK_REGISTER && rule_kind(step->rule) == RULE_IN_LINK &&
                    !all_registers) {
-            result = step_by_link(step, whole_at == step ? whole : NULL);
+            result = step_by_link(step, whole_at == step ? whole : nullptr);
         } else if (rule_kind(step->rule) != RULE_OUTERMOST) {
-            result = step_slowly(walker, &view->image, step, whole_at == step ? whole : NULL);
+            result = step_slowly(walker, &view->image, step, whole_at == step ? whole : nullptr);
             whole = &walker->registers[1];
             whole_at = step + 1;
         }
@@ -407,7 +407,7 @@ static uint32_t memorize(struct walker *walker, struct walk walk)
 }
 
 /* Keeps the innermost frames, below a marker. */
-__attribute__((noinline)) static struct stack cut(struct walker *walker, uint32_t depth)
+[[gnu::noinline]] static struct stack cut(struct walker *walker, uint32_t depth)
 {
     uint32_t kept = depth < walker->max_depth ? depth : walker->max_depth;
     memmove(walker->frames + 1, walker->frames + depth - kept, kept * sizeof *walker->frames);
@@ -422,8 +422,7 @@ __attribute__((noinline)) static struct stack cut(struct walker *walker, uint32_
 
 /* A table that lies, as some hand-written ones do, leads to a word that is no return address, and
  * the walk then soon fails. Those last frames must not be shown. */
-__attribute__((noinline)) static uint32_t count_believable_steps(struct walker *walker,
-                                                                 uint32_t count)
+[[gnu::noinline]] static uint32_t count_believable_steps(struct walker *walker, uint32_t count)
 {
     while (count && !walker->steps[count - 1].marks.is_exact &&
            !code_follows_call(&walker->memory, walker->steps[count - 1].address + 1))
@@ -436,7 +435,7 @@ static struct stack finish(struct walker *walker, struct walk walk)
     bool is_complete = walk.end == WALK_COMPLETE;
     if (!is_complete)
         walker->last_step =
-            walk.step_count ? walker->steps[walk.step_count - 1] : (struct walker_step){0};
+            walk.step_count ? walker->steps[walk.step_count - 1] : (struct walker_step){};
     uint32_t left =
         is_complete ? memorize(walker, walk) : count_believable_steps(walker, walk.step_count);
     const struct walker_memo *memo = innermost_memo(walker, is_complete ? walker->memo_count : 0);
@@ -454,15 +453,14 @@ static struct stack finish(struct walker *walker, struct walk walk)
     return (struct stack){walker->frames, depth, false, hash};
 }
 
-__attribute__((noinline)) static struct walk walk_with_all_registers(struct walker *walker,
-                                                                     const struct registers *start)
+[[gnu::noinline]] static struct walk walk_with_all_registers(struct walker *walker,
+                                                             const struct registers *start)
 {
     return walk_frames(walker, start, true);
 }
 
 /* Flattened but for its rare paths, or a short walk would spend as much on calls as on frames. */
-__attribute__((flatten)) struct stack walker_walk(struct walker *walker,
-                                                  const struct registers *registers)
+[[gnu::flatten]] struct stack walker_walk(struct walker *walker, const struct registers *registers)
 {
     begin(walker);
     struct walk walk = walk_frames(walker, registers, false);

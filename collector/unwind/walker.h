@@ -32,7 +32,7 @@ struct walker_step {
     uint64_t frame;
     uint32_t rule;
     struct walker_marks {
-        _Alignas(uint32_t) bool is_permanent; /* Aligned, so that one store sets all three. */
+        alignas(uint32_t) bool is_permanent; /* Aligned, so that one store sets all three. */
         bool is_plain; /* Its rule and words of the thread's own stack lead to its caller. */
         bool is_exact; /* It was interrupted, not calling. */
     } marks;

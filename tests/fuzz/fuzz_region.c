@@ -27,7 +27,7 @@ static void apply(void *region, void *context)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct edits edits = {(const struct edit *)data, size / sizeof(struct edit) / 3};
-    struct profile *profiles[PROFILE_KIND_COUNT] = {0};
+    struct profile *profiles[PROFILE_KIND_COUNT] = {};
     struct region_header *header = specimen_create();
     apply(header, &edits);
     specimen_read(header, apply, &edits, profiles);

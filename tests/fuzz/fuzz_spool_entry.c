@@ -63,8 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *name = strndup((const char *)data, size);
     const char *time;
     if (name) {
-        spool_entry_parse(name, &(struct spool_entry){0});
-        profile_name_parse(name, &(struct profile_name){0}, &time);
+        spool_entry_parse(name, &(struct spool_entry){});
+        profile_name_parse(name, &(struct profile_name){}, &time);
     }
     free(name);
     return 0;

@@ -7,7 +7,7 @@ enum {
     ALIGNMENT = 16
 };
 
-static _Alignas(ALIGNMENT) char arena[64 << 20];
+static alignas(ALIGNMENT) char arena[64 << 20];
 static size_t used;
 
 void *malloc(size_t size)
@@ -28,9 +28,8 @@ void *realloc(void *block, size_t size)
     return block ? memmove(malloc(size), block, size) : malloc(size);
 }
 
-void free(void *block)
+void free(void *)
 {
-    (void)block;
 }
 
 int main(void)

@@ -5,17 +5,16 @@
 
 #include "tests/hosts/host.h"
 
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-    (void)argv;
     CHECK(argc == 1 || !setpgid(0, 0));
     sigset_t set;
     sigfillset(&set);
     sigdelset(&set, SIGTSTP);
-    sigprocmask(SIG_SETMASK, &set, NULL);
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    sigprocmask(SIG_SETMASK, &set, nullptr);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     printf("pid %d\n", getpid());
-    for (siginfo_t info = {0}; info.si_signo != SIGRTMAX;) {
+    for (siginfo_t info = {}; info.si_signo != SIGRTMAX;) {
         if (sigwaitinfo(&set, &info) > 0)
             printf("signal %d %d\n", info.si_signo, info.si_code == SI_QUEUE ? info.si_int : 0);
     }

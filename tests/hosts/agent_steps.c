@@ -28,7 +28,7 @@ static size_t block_count;
 
 static int number(void)
 {
-    return (int)strtol(*words++, NULL, 10);
+    return (int)strtol(*words++, nullptr, 10);
 }
 
 FRAME void burn(void)
@@ -79,7 +79,7 @@ static void say(void)
 /* Waits for a byte or the end of stdin. */
 static void hear(void)
 {
-    CHECK(read(STDIN_FILENO, &(char){0}, 1) >= 0);
+    CHECK(read(STDIN_FILENO, &(char){}, 1) >= 0);
 }
 
 /* The same, but busy. Each burst is longer than a tick, so that ticks cannot keep to the pauses. */
@@ -106,7 +106,7 @@ static void end(void)
 static void reap(void)
 {
     int count = 0;
-    while (wait(NULL) > 0)
+    while (wait(nullptr) > 0)
         count++;
     CHECK(errno == ECHILD);
     printf("reaped %d\n", count);
@@ -141,7 +141,7 @@ static void exit_by_system_call(void)
 
 static void die(void)
 {
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    setrlimit(RLIMIT_CORE, &(struct rlimit){});
     (void)raise(number());
 }
 
@@ -158,7 +158,7 @@ static void *idle(void *unused)
 
 static void add_thread(void)
 {
-    CHECK(!pthread_create(&(pthread_t){0}, NULL, idle, NULL));
+    CHECK(!pthread_create(&(pthread_t){}, nullptr, idle, nullptr));
 }
 
 static void drop_rights(void)
@@ -181,7 +181,7 @@ static void adopt_orphans(void)
 /* Through libc's own function, behind the back of any hook. */
 static void take_signal(void)
 {
-    __typeof__(signal) *set_action = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "signal");
+    typeof(signal) *set_action = dlsym(dlopen(LIBC_SO, RTLD_NOW | RTLD_NOLOAD), "signal");
     CHECK(set_action && set_action(SIGSTKFLT, SIG_IGN) != SIG_ERR);
 }
 
@@ -192,7 +192,7 @@ static void pass_descriptor(void)
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(int))];
-    } control = {.room = {0}};
+    } control = {.room = {}};
     control.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
                              .msg_iovlen = 1,
@@ -261,10 +261,9 @@ static const struct step {
     {"meter", meter},
 };
 
-int main(int argc, char **argv)
+int main(int, char **argv)
 {
-    (void)argc;
-    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    (void)setvbuf(stdout, nullptr, _IOLBF, 0);
     for (words = argv + 1; *words;) {
         const struct step *step = steps;
         while (strcmp(step->word, *words))

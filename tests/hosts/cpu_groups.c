@@ -37,7 +37,7 @@ FRAME void *blocking_thread(void *unused)
 {
     sigset_t all;
     sigfillset(&all);
-    CHECK(!pthread_sigmask(SIG_BLOCK, &all, NULL));
+    CHECK(!pthread_sigmask(SIG_BLOCK, &all, nullptr));
     blocking_ns += burn_in_steps(milliseconds);
     return unused;
 }
@@ -45,15 +45,15 @@ FRAME void *blocking_thread(void *unused)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    milliseconds = (int)strtol(argv[1], NULL, 10);
+    milliseconds = (int)strtol(argv[1], nullptr, 10);
     pthread_t threads[3];
-    CHECK(!pthread_create(&threads[0], NULL, long_thread, NULL));
-    CHECK(!pthread_create(&threads[1], NULL, blocking_thread, NULL));
+    CHECK(!pthread_create(&threads[0], nullptr, long_thread, nullptr));
+    CHECK(!pthread_create(&threads[1], nullptr, blocking_thread, nullptr));
     for (int count = 0; count < milliseconds; count++) {
-        CHECK(!pthread_create(&threads[2], NULL, short_thread, NULL));
-        CHECK(!pthread_join(threads[2], NULL));
+        CHECK(!pthread_create(&threads[2], nullptr, short_thread, nullptr));
+        CHECK(!pthread_join(threads[2], nullptr));
     }
-    CHECK(!pthread_join(threads[0], NULL) && !pthread_join(threads[1], NULL));
+    CHECK(!pthread_join(threads[0], nullptr) && !pthread_join(threads[1], nullptr));
     printf("long_thread %lu\nshort_thread %lu\nblocking_thread %lu\n", long_ns, short_ns,
            blocking_ns);
     print_rusage();

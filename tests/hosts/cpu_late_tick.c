@@ -8,17 +8,15 @@
 static sigset_t mask;
 
 /* exit flushes the streams after its last handler. */
-static ssize_t admit_tick(void *cookie, const char *bytes, size_t size)
+static ssize_t admit_tick(void *, const char *, size_t size)
 {
-    (void)cookie;
-    (void)bytes;
-    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8));
+    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, 8));
     return (ssize_t)size;
 }
 
 int main(void)
 {
-    FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = admit_tick});
+    FILE *stream = fopencookie(nullptr, "w", (cookie_io_functions_t){.write = admit_tick});
     CHECK(stream && fputc('x', stream) != EOF);
     burn_ms(100);
     sigset_t all;

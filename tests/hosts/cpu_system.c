@@ -17,8 +17,8 @@ FRAME void short_calls(void)
 FRAME void long_calls(void)
 {
     const size_t size = 256 << 20;
-    void *pages =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    void *pages = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
     CHECK(pages != MAP_FAILED && !munmap(pages, size));
 }
 

@@ -53,16 +53,16 @@ FRAME void survived(void)
 static void report_once(int number)
 {
     struct sigaction now;
-    CHECK(!sigaction(number, NULL, &now) && now.sa_handler == SIG_DFL);
+    CHECK(!sigaction(number, nullptr, &now) && now.sa_handler == SIG_DFL);
     CHECK(write(STDOUT_FILENO, "handled\n", 8) == 8);
 }
 
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     struct sigaction old;
-    CHECK(!sigaction(SIGSEGV, NULL, &old) && old.sa_handler == SIG_DFL);
+    CHECK(!sigaction(SIGSEGV, nullptr, &old) && old.sa_handler == SIG_DFL);
     if (!strcmp(argv[1], "abort"))
         abort();
     if (!strcmp(argv[1], "overflow"))
@@ -71,12 +71,12 @@ int main(int argc, char **argv)
         CHECK(signal(SIGSEGV, report_and_raise) == SIG_DFL);
     if (!strcmp(argv[1], "repaired"))
         sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = repair, .sa_flags = SA_SIGINFO},
-                  NULL);
+                  nullptr);
     if (!strcmp(argv[1], "handled_once"))
         sigaction(SIGSEGV,
                   &(struct sigaction){.sa_handler = report_once,
                                       .sa_flags = (int)(SA_RESETHAND | SA_NODEFER)},
-                  NULL);
+                  nullptr);
     if (!strncmp(argv[1], "jumped", 6))
         survived();
     if (!strcmp(argv[1], "jumped"))

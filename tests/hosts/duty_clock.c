@@ -19,7 +19,7 @@ FRAME void tick(void)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    uint64_t end_ns = clock_ns(CLOCK_REALTIME) + strtoul(argv[1], NULL, 10) * NS_PER_MS;
+    uint64_t end_ns = clock_ns(CLOCK_REALTIME) + strtoul(argv[1], nullptr, 10) * NS_PER_MS;
     for (uint64_t before_ns; (before_ns = clock_ns(CLOCK_REALTIME)) < end_ns; work()) {
         tick();
         printf("%lu %lu\n", before_ns, clock_ns(CLOCK_REALTIME));

@@ -28,7 +28,7 @@ static inline const char *generated_map_path(void)
 
 static inline char *generated_make(void)
 {
-    char *code = mmap(NULL, GENERATED_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+    char *code = mmap(nullptr, GENERATED_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(code != MAP_FAILED);
     memcpy(code, (void *)generated_model, GENERATED_SIZE);

@@ -4,7 +4,7 @@
 FRAME void resize_often(void)
 {
     const size_t size = 1 << 30;
-    void *block = NULL;
+    void *block = nullptr;
     for (int count = 0; count < 1100000; count++)
         CHECK((block = keep(realloc(block, size))));
     free(block);

@@ -15,6 +15,6 @@ FRAME void branch(long depth)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    branch(strtol(argv[1], NULL, 10));
+    branch(strtol(argv[1], nullptr, 10));
     return 0;
 }

@@ -82,7 +82,7 @@ static void *free_most(void *unused)
 static void on_thread(void *(*routine)(void *))
 {
     pthread_t thread;
-    CHECK(!pthread_create(&thread, NULL, routine, NULL) && !pthread_join(thread, NULL));
+    CHECK(!pthread_create(&thread, nullptr, routine, nullptr) && !pthread_join(thread, nullptr));
 }
 
 int main(void)
@@ -105,7 +105,7 @@ int main(void)
     report("short_lived", 1000, 2000 * 100, 0);
 
     for (int round = 0; round < 4000; round++) {
-        void *block = grown_again(grown(NULL, 100000), 300000);
+        void *block = grown_again(grown(nullptr, 100000), 300000);
         CHECK(!grown_again(block, SIZE_MAX / 2)); /* A failure leaves the block live. */
         if (round % 8)
             free(block);

@@ -7,7 +7,7 @@
 
 __attribute__((constructor)) static void start(void)
 {
-    CHECK(!profcast_start(NULL));
+    CHECK(!profcast_start(nullptr));
     /* The programs that it runs are left alone. Not unsetenv, which shells define themselves. */
     for (char **item = environ; *item; item++) {
         if (!strncmp(*item, "LD_PRELOAD=", strlen("LD_PRELOAD=")))

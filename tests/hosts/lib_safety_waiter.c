@@ -4,5 +4,5 @@
 
 pid_t waitpid(pid_t wanted, int *status, int options)
 {
-    return wait4(wanted, status, options, NULL);
+    return wait4(wanted, status, options, nullptr);
 }

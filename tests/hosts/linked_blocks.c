@@ -30,10 +30,9 @@ FRAME void terabyte(void)
     make(UINT64_C(1) << 42, 1 << 22, 256 << 10, "Slab");
 }
 
-int main(int argc, char **argv)
+int main(int argc, char **)
 {
-    (void)argv;
-    CHECK(!profcast_start(NULL));
+    CHECK(!profcast_start(nullptr));
     if (argc > 1) {
         terabyte();
         profcast_report_release(space + (UINT64_C(1) << 42), UINT64_C(1) << 39);
@@ -50,7 +49,7 @@ int main(int argc, char **argv)
         profcast_report_move(space + 10000 + 30 * index, space + 1000000 + 30 * index);
     profcast_report_release(space + 10000, 3000);
     profcast_report_free(space + 1000000);
-    make(20000, 100, 50, NULL);
+    make(20000, 100, 50, nullptr);
     profcast_report_release(space + 20050, 50 * 60);
 
     /* A chunk and its first object have one address, and two lives. */

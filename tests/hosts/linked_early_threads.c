@@ -31,25 +31,25 @@ FRAME void after_restart(void)
 int main(void)
 {
     /* Or printf would allocate a buffer, which may be sampled after the counters are read. */
-    CHECK(!setvbuf(stdout, NULL, _IONBF, 0));
+    CHECK(!setvbuf(stdout, nullptr, _IONBF, 0));
     struct profcast_counters counters = {.size = sizeof counters};
     CHECK(profcast_flush() == -ESRCH && profcast_read_counters(&counters) == -ESRCH);
     CHECK(!profcast_stop());
     pthread_t threads[2];
-    pthread_barrier_init(&barrier, NULL, 3);
+    pthread_barrier_init(&barrier, nullptr, 3);
     for (int index = 0; index < 2; index++)
-        CHECK(!pthread_create(&threads[index], NULL, early_thread, NULL));
+        CHECK(!pthread_create(&threads[index], nullptr, early_thread, nullptr));
     pthread_barrier_wait(&barrier);
     while_stopped();
 
-    const char *bad[] = {"heap.intervall=1MiB", NULL};
+    const char *bad[] = {"heap.intervall=1MiB", nullptr};
     CHECK(profcast_start(&(struct profcast_options){sizeof(struct profcast_options),
                                                     .settings = bad}) == -EINVAL);
     struct profcast_options options = {.size = sizeof options, .service = "early"};
-    CHECK(!profcast_start(&options) && !profcast_start(NULL));
+    CHECK(!profcast_start(&options) && !profcast_start(nullptr));
     pthread_barrier_wait(&barrier);
     for (int index = 0; index < 2; index++)
-        CHECK(!pthread_join(threads[index], NULL));
+        CHECK(!pthread_join(threads[index], nullptr));
     CHECK(!profcast_flush() && !profcast_stop() && profcast_flush() == -ESRCH);
 
     while_stopped();

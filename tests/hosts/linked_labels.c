@@ -36,7 +36,7 @@ FRAME void many_values(void)
 
 int main(void)
 {
-    CHECK(!profcast_start(NULL));
+    CHECK(!profcast_start(nullptr));
     profcast_mark outer = profcast_label("scope", "outer");
     allocate(1001);
     profcast_mark inner = profcast_label("scope", "inner \xff\n");

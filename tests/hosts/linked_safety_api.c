@@ -26,9 +26,9 @@ CASE(has_early_threads)
     spawn(wait_for_start);
     spawn(work_after_start);
     CHECK(!sem_wait(&is_waiting) && !sem_wait(&is_waiting));
-    CHECK(!profcast_start(NULL) && !sem_post(&has_started) && !sem_post(&has_started));
+    CHECK(!profcast_start(nullptr) && !sem_post(&has_started) && !sem_post(&has_started));
     printf("written at exit\n");
-    pthread_exit(NULL);
+    pthread_exit(nullptr);
 }
 
 CASE(loads_a_library_that_starts)
@@ -39,13 +39,13 @@ CASE(loads_a_library_that_starts)
 
 CASE(survives_a_refusal)
 {
-    CHECK(profcast_start(NULL) == -EPERM);
+    CHECK(profcast_start(nullptr) == -EPERM);
     work();
 }
 
 CASE(starts_with_locked_memory)
 {
-    CHECK(!mlockall(MCL_CURRENT | MCL_FUTURE) && !profcast_start(NULL));
+    CHECK(!mlockall(MCL_CURRENT | MCL_FUTURE) && !profcast_start(nullptr));
     work();
     CHECK(!profcast_flush());
     CHECK(status_field("RssShmem:", 10) < 4096);

@@ -25,7 +25,7 @@ static sem_t is_idle;
 FRAME void poll_for(int milliseconds)
 {
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    CHECK(poll(NULL, 0, milliseconds) == 0);
+    CHECK(poll(nullptr, 0, milliseconds) == 0);
     CHECK(clock_ns(CLOCK_MONOTONIC) - start_ns >= (uint64_t)milliseconds * NS_PER_MS);
 }
 
@@ -96,7 +96,7 @@ static void *live(void *argument)
     pthread_setname_np(pthread_self(), job->name);
     job->run();
     printf("%s %lu\n", job->name, clock_ns(CLOCK_MONOTONIC) - start_ns);
-    return NULL;
+    return nullptr;
 }
 
 FRAME void in_child(void)
@@ -106,15 +106,15 @@ FRAME void in_child(void)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 2 && !profcast_start(NULL));
-    unsigned idle_count = (unsigned)strtoul(argv[1], NULL, 10);
+    CHECK(argc == 2 && !profcast_start(nullptr));
+    unsigned idle_count = (unsigned)strtoul(argv[1], nullptr, 10);
     pthread_t threads[5];
-    pthread_barrier_init(&finish, NULL, idle_count + 1);
+    pthread_barrier_init(&finish, nullptr, idle_count + 1);
     sem_init(&is_idle, 0, 0);
     uint64_t idle_ns = 0;
     /* One by one, so that a stalled core holds up the start of one at most. */
     for (unsigned index = 0; index < idle_count; index++) {
-        CHECK(!pthread_create(threads, NULL, idle, NULL) &&
+        CHECK(!pthread_create(threads, nullptr, idle, nullptr) &&
               !pthread_setname_np(threads[0], "idle") && !sem_wait(&is_idle));
         idle_ns -= clock_ns(CLOCK_MONOTONIC);
     }
@@ -130,12 +130,12 @@ int main(int argc, char **argv)
     }
     made_ns = clock_ns(CLOCK_MONOTONIC);
     for (int index = 0; index < 5; index++)
-        CHECK(!pthread_create(&threads[index], NULL, live, (void *)&jobs[index]));
+        CHECK(!pthread_create(&threads[index], nullptr, live, (void *)&jobs[index]));
     for (int index = 0; index < 5; index++) {
-        CHECK(!pthread_join(threads[index], NULL));
+        CHECK(!pthread_join(threads[index], nullptr));
         printf("%s_at_most %lu\n", jobs[index].name, clock_ns(CLOCK_MONOTONIC) - made_ns);
     }
-    CHECK(waitpid(child, NULL, 0) == child);
+    CHECK(waitpid(child, nullptr, 0) == child);
 
     struct profcast_counters counters = {.size = sizeof counters};
     CHECK(!profcast_read_counters(&counters));

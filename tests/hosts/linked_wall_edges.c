@@ -3,7 +3,6 @@
 #include <alloca.h>
 #include <profcast.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -17,7 +16,7 @@ static void *sleep_named(void *name)
     pthread_setname_np(pthread_self(), name);
     usleep(strcmp(name, "brief") ? 1000000 : 100000);
     printf("%s %lu\n", (char *)name, clock_ns(CLOCK_MONOTONIC) - start_ns);
-    return NULL;
+    return nullptr;
 }
 
 /* The label gives it a second record, and it blocks before any tick. */
@@ -54,16 +53,16 @@ int main(int argc, char **argv)
     CHECK(argc == 2);
     pthread_t thread;
     bool is_early = !strcmp(argv[1], "early");
-    pthread_barrier_init(&started, NULL, 2);
+    pthread_barrier_init(&started, nullptr, 2);
     if (is_early) {
-        CHECK(!pthread_create(&thread, NULL, early, argv[1]));
+        CHECK(!pthread_create(&thread, nullptr, early, argv[1]));
         usleep(50000);
     }
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-    CHECK(!profcast_start(NULL));
+    CHECK(!profcast_start(nullptr));
     for (int round = 0; round < 5 && !strcmp(argv[1], "restarted"); round++) {
         profcast_stop();
-        CHECK(!profcast_start(NULL));
+        CHECK(!profcast_start(nullptr));
     }
     if (!strcmp(argv[1], "stale")) {
         usleep(0); /* Lazy binding would write over the frames. */
@@ -74,9 +73,9 @@ int main(int argc, char **argv)
         pthread_barrier_wait(&started);
     } else {
         start_ns = clock_ns(CLOCK_MONOTONIC);
-        CHECK(!pthread_create(&thread, NULL, sleep_named, argv[1]));
+        CHECK(!pthread_create(&thread, nullptr, sleep_named, argv[1]));
     }
-    CHECK(!pthread_join(thread, NULL));
+    CHECK(!pthread_join(thread, nullptr));
     printf("at_most %lu\n", clock_ns(CLOCK_MONOTONIC) - start_ns);
     return 0;
 }

@@ -10,7 +10,7 @@
 static pthread_mutex_t *make(int (*set)(pthread_mutexattr_t *, int), int value)
 {
     pthread_mutex_t *lock =
-        mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     pthread_mutexattr_t attributes;
     CHECK(!pthread_mutexattr_init(&attributes) && !set(&attributes, value));
     CHECK(!pthread_mutex_init(lock, &attributes));
@@ -32,7 +32,7 @@ FRAME void wait_for_child(void)
     uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     CHECK(!pthread_mutex_lock(lock));
     printf("waited %lu\n", clock_ns(CLOCK_MONOTONIC) - start_ns);
-    CHECK(wait(NULL) > 0);
+    CHECK(wait(nullptr) > 0);
 }
 
 static void *take(void *lock)
@@ -44,7 +44,7 @@ static intptr_t take_on_thread(pthread_mutex_t *lock)
 {
     pthread_t thread;
     void *result;
-    CHECK(!pthread_create(&thread, NULL, take, lock) && !pthread_join(thread, &result));
+    CHECK(!pthread_create(&thread, nullptr, take, lock) && !pthread_join(thread, &result));
     return (intptr_t)result;
 }
 

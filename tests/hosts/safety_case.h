@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,13 +51,13 @@ FRAME void *work_on_thread(void *unused)
 static inline pthread_t spawn(void *(*routine)(void *))
 {
     pthread_t thread;
-    CHECK(!pthread_create(&thread, NULL, routine, NULL));
+    CHECK(!pthread_create(&thread, nullptr, routine, nullptr));
     return thread;
 }
 
 static inline void join(pthread_t thread)
 {
-    CHECK(!pthread_join(thread, NULL));
+    CHECK(!pthread_join(thread, nullptr));
 }
 
 static inline int status_of(pid_t child)
@@ -72,7 +71,7 @@ static inline int status_of(pid_t child)
 static inline int call_profiler(const char *name)
 {
     int (*function)(void *) = (int (*)(void *))dlsym(RTLD_DEFAULT, name);
-    return function ? function(NULL) : 0;
+    return function ? function(nullptr) : 0;
 }
 
 static inline sigset_t all_signals(void)
@@ -85,7 +84,7 @@ static inline sigset_t all_signals(void)
 static inline void block_all_signals(void)
 {
     sigset_t all = all_signals();
-    CHECK(!pthread_sigmask(SIG_BLOCK, &all, NULL));
+    CHECK(!pthread_sigmask(SIG_BLOCK, &all, nullptr));
 }
 
 /* The number on a line of the calling thread's status file. */
@@ -94,7 +93,7 @@ static inline unsigned long status_field(const char *name, int base)
     char text[4096] = "";
     FILE *file = fopen("/proc/thread-self/status", "re");
     CHECK(file && fread(text, 1, sizeof text - 1, file) && !fclose(file) && strstr(text, name));
-    return strtoul(strstr(text, name) + strlen(name), NULL, base);
+    return strtoul(strstr(text, name) + strlen(name), nullptr, base);
 }
 
 int main(int count, char **words)

@@ -85,7 +85,7 @@ static void *allocate_inside_libc(void *unused)
 
 CASE(allocates_under_the_locks_of_libc)
 {
-    allocate_inside_libc(NULL);
+    allocate_inside_libc(nullptr);
     join(spawn(allocate_inside_libc));
     work();
 }

@@ -114,7 +114,7 @@ static void show_state_after_exec(void)
     pid_t child = fork();
     if (!child) {
         burn_ms(10);
-        execle("/proc/self/exe", "child", "shows_signal_state", NULL, (char *[]){NULL});
+        execle("/proc/self/exe", "child", "shows_signal_state", nullptr, (char *[]){nullptr});
     }
     CHECK(!status_of(child));
 }
@@ -125,9 +125,9 @@ CASE(runs_bare_programs)
     block_all_signals();
     signal(SIGSTKFLT, SIG_IGN);
     show_state_after_exec();
-    CHECK(execl("/nonexistent", "none", NULL) && errno == ENOENT);
+    CHECK(execl("/nonexistent", "none", nullptr) && errno == ENOENT);
     work();
-    execle("/proc/self/exe", "child", "shows_signal_state", NULL, (char *[]){NULL});
+    execle("/proc/self/exe", "child", "shows_signal_state", nullptr, (char *[]){nullptr});
 }
 
 static unsigned long mask_in_fork;
@@ -141,14 +141,14 @@ static void note_mask(void)
 static void watch_forks(int count, char **words)
 {
     if (count > 1 && !strcmp(words[1], "forks_a_large_process"))
-        pthread_atfork(note_mask, NULL, NULL);
+        pthread_atfork(note_mask, nullptr, nullptr);
 }
 __attribute__((section(".preinit_array"), used)) static void (*early)(int, char **) = watch_forks;
 
 CASE(forks_a_large_process)
 {
-    CHECK(mmap(NULL, 128 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-               -1, 0) != MAP_FAILED);
+    CHECK(mmap(nullptr, 128 << 20, PROT_READ | PROT_WRITE,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
     pid_t child = fork();
     if (!child)
         _exit(status_field("SigBlk:", 16) != 0);
@@ -157,22 +157,18 @@ CASE(forks_a_large_process)
     work();
 }
 
-static void *exit_from_thread(void *unused)
+static void *exit_from_thread(void *)
 {
-    (void)unused;
     exit(3);
 }
 
-static void exit_from_handler(int number)
+static void exit_from_handler(int)
 {
-    (void)number;
     exit(3); // NOLINT(bugprone-signal-handler): as many programs do
 }
 
-static ssize_t signal_and_write(void *unused, const char *text, size_t size)
+static ssize_t signal_and_write(void *, const char *, size_t size)
 {
-    (void)unused;
-    (void)text;
     if (!atomic_exchange(&is_done, true))
         raise(SIGTERM);
     return (ssize_t)size;
@@ -183,7 +179,7 @@ static void exit_inside_the_allocator(void)
 {
     static char buffer[1];
     signal(SIGTERM, exit_from_handler);
-    stderr = fopencookie(NULL, "w", (cookie_io_functions_t){.write = signal_and_write});
+    stderr = fopencookie(nullptr, "w", (cookie_io_functions_t){.write = signal_and_write});
     setvbuf(stderr, buffer, _IONBF, 0);
     malloc_stats();
 }
@@ -211,9 +207,8 @@ CASE(ends)
         ((void (*)(int))dlsym(RTLD_DEFAULT, way))(3);
 }
 
-static void do_nothing(int number)
+static void do_nothing(int)
 {
-    (void)number;
 }
 
 static void run_by_vfork(char *const *command)
@@ -224,7 +219,7 @@ static void run_by_vfork(char *const *command)
     pid_t child = vfork();
     if (!child) {
         signal(SIGSTKFLT, SIG_DFL);
-        sigprocmask(SIG_SETMASK, &none, NULL);
+        sigprocmask(SIG_SETMASK, &none, nullptr);
         execv("/nonexistent", command);
         execv(command[0], command);
         _exit(0);
@@ -235,16 +230,17 @@ static void run_by_vfork(char *const *command)
 
 CASE(runs_short_commands)
 {
-    char *command[] = {"/bin/true", NULL};
+    char *command[] = {"/bin/true", nullptr};
     signal(SIGSTKFLT, do_nothing);
     block_all_signals();
     for (int round = 0; round < 30; round++) {
         pid_t child;
-        CHECK(!posix_spawn(&child, command[0], NULL, NULL, command, environ) && !status_of(child));
+        CHECK(!posix_spawn(&child, command[0], nullptr, nullptr, command, environ) &&
+              !status_of(child));
         run_by_vfork(command);
     }
     sigset_t mask;
-    CHECK(!sigprocmask(SIG_BLOCK, NULL, &mask) && sigismember(&mask, SIGSTKFLT));
+    CHECK(!sigprocmask(SIG_BLOCK, nullptr, &mask) && sigismember(&mask, SIGSTKFLT));
     CHECK(signal(SIGSTKFLT, SIG_DFL) == do_nothing);
     work();
 }
@@ -262,14 +258,14 @@ static void *work_after_main(void *main_thread)
     join((pthread_t)main_thread);
     work();
     printf("written at exit\n");
-    return NULL;
+    return nullptr;
 }
 
 CASE(ends_main_first)
 {
     pthread_t thread;
-    CHECK(!pthread_create(&thread, NULL, work_after_main, (void *)pthread_self()));
-    pthread_exit(NULL);
+    CHECK(!pthread_create(&thread, nullptr, work_after_main, (void *)pthread_self()));
+    pthread_exit(nullptr);
 }
 
 static pthread_key_t late_key;
@@ -284,10 +280,10 @@ static void *end_in_some_way(void *way)
 {
     pthread_setspecific(late_key, malloc(5000));
     if ((uintptr_t)way == 1)
-        pthread_exit(NULL);
+        pthread_exit(nullptr);
     if ((uintptr_t)way == 2 && !pthread_cancel(pthread_self()))
         pthread_testcancel();
-    return NULL;
+    return nullptr;
 }
 
 CASE(churns_threads)
@@ -296,7 +292,7 @@ CASE(churns_threads)
     unsigned long size_kib = 0;
     for (uintptr_t round = 0; round < 1500; round++) {
         pthread_t thread;
-        CHECK(!pthread_create(&thread, NULL, end_in_some_way, (void *)(round % 3)));
+        CHECK(!pthread_create(&thread, nullptr, end_in_some_way, (void *)(round % 3)));
         join(thread);
         size_kib = round == 100 ? status_field("VmData:", 10) : size_kib;
     }
@@ -313,7 +309,7 @@ CASE(churns_threads)
 CASE(has_no_room_for_timers)
 {
     work();
-    CHECK(!setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0}));
+    CHECK(!setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){}));
     join(spawn(work_on_thread));
 }
 
@@ -350,7 +346,7 @@ CASE(confines_itself)
     join(spawn(work_on_thread));
     pid_t child = fork();
     if (!child)
-        execl("/proc/self/exe", "child", "works", NULL);
+        execl("/proc/self/exe", "child", "works", nullptr);
     CHECK(!status_of(child));
 }
 
@@ -424,8 +420,8 @@ CASE(passes_on_its_descriptors)
 {
     load_library_and_work();
     pid_t child;
-    char *command[] = {"child", "lists_descriptors", NULL};
-    CHECK(!posix_spawn(&child, "/proc/self/exe", NULL, NULL, command, (char *[]){NULL}));
+    char *command[] = {"child", "lists_descriptors", nullptr};
+    CHECK(!posix_spawn(&child, "/proc/self/exe", nullptr, nullptr, command, (char *[]){nullptr}));
     CHECK(!status_of(child));
 }
 

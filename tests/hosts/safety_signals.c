@@ -19,9 +19,8 @@ enum {
 static atomic_int received;
 static atomic_bool is_done;
 
-static void count(int number)
+static void count(int)
 {
-    (void)number;
     received++;
 }
 
@@ -43,7 +42,7 @@ static sigset_t only(int number)
 
 static void change_mask(int how, sigset_t set)
 {
-    CHECK(!sigprocmask(how, &set, NULL));
+    CHECK(!sigprocmask(how, &set, nullptr));
 }
 
 CASE(waits)
@@ -54,8 +53,9 @@ CASE(waits)
     const struct timespec moment = {.tv_nsec = 200000};
     for (int round = 0; round < 100; round++) {
         burn_ms(0.5);
-        CHECK(!poll(NULL, 0, 1) && !nanosleep(&moment, NULL) && !epoll_wait(epoll, &event, 1, 1));
-        CHECK(!select(0, NULL, NULL, NULL, &(struct timeval){.tv_usec = 200}));
+        CHECK(!poll(nullptr, 0, 1) && !nanosleep(&moment, nullptr) &&
+              !epoll_wait(epoll, &event, 1, 1));
+        CHECK(!select(0, nullptr, nullptr, nullptr, &(struct timeval){.tv_usec = 200}));
     }
     is_done = true;
     join(busy);
@@ -63,16 +63,17 @@ CASE(waits)
     /* A mask that no hook sees leaves a tick pending. */
     sigset_t all = all_signals();
     sigset_t none = only(SIGUSR1);
-    CHECK(!syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, NULL, 8));
+    CHECK(!syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, nullptr, 8));
     burn_ms(20);
-    CHECK(!ppoll(NULL, 0, &moment, &none) && !pselect(0, NULL, NULL, NULL, &moment, &none));
+    CHECK(!ppoll(nullptr, 0, &moment, &none) &&
+          !pselect(0, nullptr, nullptr, nullptr, &moment, &none));
     CHECK(!epoll_pwait(epoll, &event, 1, 1, &none));
-    CHECK(sigtimedwait(&all, NULL, &moment) < 0 && errno == EAGAIN);
+    CHECK(sigtimedwait(&all, nullptr, &moment) < 0 && errno == EAGAIN);
 }
 
 static void set_by_sigaction(sighandler_t handler)
 {
-    CHECK(!sigaction(SHARED, &(struct sigaction){.sa_handler = handler}, NULL));
+    CHECK(!sigaction(SHARED, &(struct sigaction){.sa_handler = handler}, nullptr));
 }
 
 static void set_by_system_call(sighandler_t handler)
@@ -80,8 +81,8 @@ static void set_by_system_call(sighandler_t handler)
     /* The kernel's layout: the handler comes first. Another signal lends the rest. */
     sighandler_t action[4];
     signal(SIGUSR2, handler);
-    CHECK(!syscall(SYS_rt_sigaction, SIGUSR2, NULL, action, 8));
-    CHECK(!syscall(SYS_rt_sigaction, SHARED, action, NULL, 8));
+    CHECK(!syscall(SYS_rt_sigaction, SIGUSR2, nullptr, action, 8));
+    CHECK(!syscall(SYS_rt_sigaction, SHARED, action, nullptr, 8));
 }
 
 static void set_handler(const char *way, sighandler_t handler)
@@ -93,13 +94,13 @@ static void set_handler(const char *way, sighandler_t handler)
     else if (!strcmp(way, "sigset") && handler == SIG_IGN)
         CHECK(!sigignore(SHARED));
     else
-        CHECK(((__typeof__(signal) *)dlsym(RTLD_DEFAULT, way))(SHARED, handler) != SIG_ERR);
+        CHECK(((typeof(signal) *)dlsym(RTLD_DEFAULT, way))(SHARED, handler) != SIG_ERR);
 }
 
 static void print_action(void)
 {
     struct sigaction action;
-    CHECK(!sigaction(SHARED, NULL, &action));
+    CHECK(!sigaction(SHARED, nullptr, &action));
     printf("counts %d ignores %d restarts %d received %d\n", action.sa_handler == count,
            action.sa_handler == SIG_IGN, !!(action.sa_flags & SA_RESTART), received);
 }
@@ -123,9 +124,8 @@ CASE(takes_the_signal)
     work();
 }
 
-static void count_own(int number, siginfo_t *info, void *context)
+static void count_own(int number, siginfo_t *info, void *)
 {
-    (void)context;
     CHECK(number != SHARED || info->si_value.sival_int == 42);
     received |= number == SHARED ? 1 : 2;
 }
@@ -133,17 +133,17 @@ static void count_own(int number, siginfo_t *info, void *context)
 CASE(runs_own_profilers)
 {
     struct sigaction action = {.sa_sigaction = count_own, .sa_flags = SA_SIGINFO};
-    CHECK(!sigaction(SHARED, &action, NULL) && !sigaction(SIGPROF, &action, NULL));
+    CHECK(!sigaction(SHARED, &action, nullptr) && !sigaction(SIGPROF, &action, nullptr));
     struct sigevent event = {
         .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SHARED, .sigev_value.sival_int = 42};
     timer_t timer;
     CHECK(!timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer));
-    CHECK(!timer_settime(timer, 0, &(struct itimerspec){{0, 5000000}, {0, 5000000}}, NULL));
-    CHECK(!setitimer(ITIMER_PROF, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL));
+    CHECK(!timer_settime(timer, 0, &(struct itimerspec){{0, 5000000}, {0, 5000000}}, nullptr));
+    CHECK(!setitimer(ITIMER_PROF, &(struct itimerval){{0, 5000}, {0, 5000}}, nullptr));
     do
         work();
     while (received != 3);
-    CHECK(!timer_delete(timer) && !setitimer(ITIMER_PROF, &(struct itimerval){0}, NULL));
+    CHECK(!timer_delete(timer) && !setitimer(ITIMER_PROF, &(struct itimerval){}, nullptr));
 }
 
 CASE(dies_of_the_signal)
@@ -161,7 +161,7 @@ static void *work_and_look_for_signals(void *unused)
     struct signalfd_siginfo info;
     CHECK(read(signalfd(-1, &all, SFD_NONBLOCK), &info, sizeof info) < 0 && errno == EAGAIN);
     CHECK(!sigpending(&pending) && sigisemptyset(&pending));
-    CHECK(!pthread_sigmask(SIG_BLOCK, NULL, &all) && sigismember(&all, SHARED));
+    CHECK(!pthread_sigmask(SIG_BLOCK, nullptr, &all) && sigismember(&all, SHARED));
     return unused;
 }
 
@@ -171,7 +171,7 @@ CASE(blocks_everything)
     sigset_t all = all_signals();
     pthread_t thread;
     CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setsigmask_np(&attributes, &all));
-    CHECK(!pthread_create(&thread, &attributes, work_and_look_for_signals, NULL));
+    CHECK(!pthread_create(&thread, &attributes, work_and_look_for_signals, nullptr));
     join(thread);
     block_all_signals();
     join(spawn(work_and_look_for_signals));
@@ -179,11 +179,10 @@ CASE(blocks_everything)
 
 static sem_t finished;
 
-static void on_timer(union sigval unused)
+static void on_timer(union sigval)
 {
-    (void)unused;
     free(keep(malloc(WORK_BYTES)));
-    work_and_look_for_signals(NULL);
+    work_and_look_for_signals(nullptr);
     sem_post(&finished);
 }
 
@@ -193,7 +192,7 @@ CASE(works_on_a_thread_of_libc)
     struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer};
     timer_t timer;
     CHECK(!sem_init(&finished, 0, 0) && !timer_create(CLOCK_MONOTONIC, &event, &timer));
-    CHECK(!timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL));
+    CHECK(!timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, nullptr));
     CHECK(!sem_wait(&finished));
 }
 
@@ -206,7 +205,7 @@ CASE(collects_the_signal)
     burn_ms(20);
     siginfo_t info;
     CHECK(sigwaitinfo(&set, &info) == SHARED && info.si_pid == getpid());
-    CHECK(sigtimedwait(&set, NULL, &(struct timespec){0}) < 0);
+    CHECK(sigtimedwait(&set, nullptr, &(struct timespec){}) < 0);
 }
 
 CASE(suspends_for_the_signal)
@@ -233,10 +232,10 @@ CASE(is_signalled_just_before_a_tick)
     /* The kernel drops a signal that finds a tick ahead of it. Taking one restarts its timer. */
     pid_t self = getpid();
     work();
-    syscall(SYS_rt_sigtimedwait, &shared, NULL, &(struct timespec){0}, 8);
+    syscall(SYS_rt_sigtimedwait, &shared, nullptr, &(struct timespec){}, 8);
     CHECK(!syscall(SYS_tgkill, self, self, SHARED));
     work();
-    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8) && !received);
+    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, 8) && !received);
     change_mask(SIG_UNBLOCK, shared);
     CHECK(received == 1);
 }
@@ -244,13 +243,12 @@ CASE(is_signalled_just_before_a_tick)
 static void print_mask(const char *when)
 {
     sigset_t mask;
-    CHECK(!sigprocmask(SIG_BLOCK, NULL, &mask));
+    CHECK(!sigprocmask(SIG_BLOCK, nullptr, &mask));
     printf("%s %lx\n", when, mask.__val[0]);
 }
 
-static void block_and_return(int number)
+static void block_and_return(int)
 {
-    (void)number;
     block_all_signals();
 }
 
@@ -267,7 +265,7 @@ CASE(changes_its_mask)
         siglongjmp(open, 1);
     }
     print_mask("jumped out");
-    CHECK(!sigaction(SIGUSR2, &(struct sigaction){.sa_handler = block_and_return}, NULL));
+    CHECK(!sigaction(SIGUSR2, &(struct sigaction){.sa_handler = block_and_return}, nullptr));
     raise(SIGUSR2);
     print_mask("returned");
     block_all_signals();
@@ -325,11 +323,11 @@ FRAME void *churn(void *unused)
 CASE(lives_in_malloc)
 {
     signal(SIGALRM, count);
-    CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL));
+    CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, nullptr));
     pthread_t threads[] = {spawn(churn), spawn(churn), spawn(churn)};
     for (int index = 0; index < 3; index++)
         join(threads[index]);
-    CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL));
+    CHECK(!setitimer(ITIMER_REAL, &(struct itimerval){}, nullptr));
     work();
 }
 

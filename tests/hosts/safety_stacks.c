@@ -19,7 +19,7 @@ enum {
 /* Painted, above a guard page. */
 static stack_t make_stack(size_t size)
 {
-    char *guard = mmap(NULL, size + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *guard = mmap(nullptr, size + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(guard != MAP_FAILED && !mprotect(guard + PAGE, size, PROT_READ | PROT_WRITE));
     return (stack_t){.ss_sp = memset(guard + PAGE, PAINT, size), .ss_size = size};
 }
@@ -57,9 +57,9 @@ CASE(runs_a_tiny_fiber)
 CASE(has_a_tiny_signal_stack)
 {
     stack_t seen;
-    CHECK(!sigaltstack(NULL, &seen) && seen.ss_flags == SS_DISABLE);
+    CHECK(!sigaltstack(nullptr, &seen) && seen.ss_flags == SS_DISABLE);
     stack_t tiny = make_stack(LARGE);
-    for (tiny.ss_size = 2048; sigaltstack(&tiny, NULL);)
+    for (tiny.ss_size = 2048; sigaltstack(&tiny, nullptr);)
         tiny.ss_size += 256;
     work();
     CHECK(!sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, &seen));
@@ -71,7 +71,7 @@ CASE(frees_its_signal_stack)
 {
     stack_t freed = {.ss_sp = malloc(LARGE), .ss_size = LARGE};
     uintptr_t address = (uintptr_t)freed.ss_sp;
-    CHECK(!sigaltstack(&freed, NULL));
+    CHECK(!sigaltstack(&freed, nullptr));
     free(freed.ss_sp);
     stack_t reused = {.ss_sp = memset(keep(malloc(LARGE)), PAINT, LARGE), .ss_size = LARGE};
     work();
@@ -86,7 +86,7 @@ static void handle_on_large_stack(int number, void (*handler)(int))
 {
     signal_stack = make_stack(LARGE);
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_ONSTACK};
-    CHECK(!sigaltstack(&signal_stack, NULL) && !sigaction(number, &action, NULL));
+    CHECK(!sigaltstack(&signal_stack, nullptr) && !sigaction(number, &action, nullptr));
 }
 
 static size_t room_on_signal_stack(void)
@@ -114,14 +114,13 @@ CASE(survives_an_overflow)
     work();
 }
 
-static void fill_stack_and_burn(int number)
+static void fill_stack_and_burn(int)
 {
-    (void)number;
     keep(alloca(room_on_signal_stack() - 1280));
     burn();
     sigset_t none;
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     burn();
 }
 
@@ -130,15 +129,14 @@ CASE(fills_its_signal_stack)
     /* The first calls need room for the loader. */
     sigset_t mask;
     sigemptyset(&mask);
-    sigprocmask(SIG_BLOCK, &mask, NULL);
+    sigprocmask(SIG_BLOCK, &mask, nullptr);
     work();
     handle_on_large_stack(SIGUSR1, fill_stack_and_burn);
     raise(SIGUSR1);
 }
 
-static void do_nothing(int number)
+static void do_nothing(int)
 {
-    (void)number;
 }
 
 /* A sample in generated code makes the profiler send the perf map, which is its deepest path. */
@@ -150,9 +148,8 @@ static void run_generated_code(void)
     unlink(generated_map_path());
 }
 
-static void work_in_handler(int number)
+static void work_in_handler(int)
 {
-    (void)number;
     work();
 }
 
@@ -166,9 +163,9 @@ CASE(measures_a_tick)
     handle_on_large_stack(SIGUSR1, do_nothing);
     raise(SIGUSR1);
     size_t kernel_frame = used_of(signal_stack);
-    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, 8));
+    CHECK(!syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, nullptr, 8));
 
-    CHECK(!sigaction(SIGUSR2, &(struct sigaction){.sa_handler = work_in_handler}, NULL));
+    CHECK(!sigaction(SIGUSR2, &(struct sigaction){.sa_handler = work_in_handler}, nullptr));
     raise(SIGUSR2);
     ((int (*)(int))dlsym(dlopen(arguments[0], RTLD_NOW), "plugin_work"))(30);
     run_generated_code();
@@ -192,7 +189,7 @@ static void *use_plugin(void *function)
 {
     work();
     CHECK(((int (*)(int))function)(10) == 200);
-    return NULL;
+    return nullptr;
 }
 
 CASE(has_minimal_threads)

@@ -18,7 +18,7 @@ char *getenv(const char *name)
         if (!strncmp(*item, name, length) && (*item)[length] == '=')
             return *item + length + 1;
     }
-    return NULL;
+    return nullptr;
 }
 
 CASE(changes_its_environment)
@@ -42,7 +42,7 @@ static void *watch_actions(void *unused)
 {
     while (!is_done) {
         struct sigaction pipe, alarm;
-        CHECK(!sigaction(SIGPIPE, NULL, &pipe) && !sigaction(SIGALRM, NULL, &alarm));
+        CHECK(!sigaction(SIGPIPE, nullptr, &pipe) && !sigaction(SIGALRM, nullptr, &alarm));
         CHECK(pipe.sa_handler == SIG_DFL && alarm.sa_handler == SIG_DFL);
         usleep(50);
     }

@@ -18,6 +18,6 @@ int main(void)
 {
     CHECK(!unshare(CLONE_NEWUSER) || errno != EINVAL);
     pthread_t thread;
-    CHECK(!pthread_create(&thread, NULL, outlive_main, NULL));
-    pthread_exit(NULL);
+    CHECK(!pthread_create(&thread, nullptr, outlive_main, nullptr));
+    pthread_exit(nullptr);
 }

@@ -32,7 +32,7 @@ static int write_data(FILE *stream, const struct flame_data *data)
         const struct total *total = &data->totals->items[index];
         const struct total *base = totals_find(data->base, total);
         pack_text(stream, total->name);
-        pack_count(stream, base != NULL);
+        pack_count(stream, base != nullptr);
         write_period(stream, total);
         if (base)
             write_period(stream, base);
@@ -43,7 +43,7 @@ static int write_data(FILE *stream, const struct flame_data *data)
 
 int flame_data_pack(const struct flame_data *data, struct bytes *out)
 {
-    char *bare = NULL;
+    char *bare = nullptr;
     size_t size = 0;
     FILE *stream = open_memstream(&bare, &size);
     if (!stream)

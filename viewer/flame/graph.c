@@ -184,7 +184,7 @@ static int write_samples(FILE *stream, const struct graph *graph)
     if (!entries)
         return -ENOMEM;
     for (uint32_t index = 0; index < graph->rows.count; index++) {
-        const struct row *row = intern_key(&graph->rows, index, NULL);
+        const struct row *row = intern_key(&graph->rows, index, nullptr);
         size_t size;
         const uint32_t *sites = intern_key(&graph->stacks, row->stack, &size);
         entries[index] = (struct entry){sites, size / sizeof *sites, *row,
@@ -200,7 +200,7 @@ static int write_samples(FILE *stream, const struct graph *graph)
 int graph_write(FILE *stream, const struct total *total, const struct total *base,
                 struct patterns *hide)
 {
-    struct graph graph = {.profiles = {total->profile, base ? base->profile : NULL}};
+    struct graph graph = {.profiles = {total->profile, base ? base->profile : nullptr}};
     enum side side_count = base ? SIDE_COUNT : SIDE_BASE;
     int err = choose_types(&graph, total, base);
     for (enum side side = 0; !err && side < side_count; side++)

@@ -9,7 +9,7 @@
 #include "viewer/totals.h"
 
 /* The most frames in the distinct stacks of one graph. A browser needs four bytes for each. */
-#define GRAPH_MAX_FRAMES 50000000
+static constexpr int GRAPH_MAX_FRAMES = 50000000;
 
 /* Writes the part of the data that data.h calls `stacks`. `base` may be NULL; otherwise only the
  * sample types that both have are written. Returns 0, -EFBIG or -ENOMEM. */

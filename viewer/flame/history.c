@@ -46,5 +46,5 @@ void history_clear(struct history *history)
 {
     free(history->points);
     intern_clear(&history->instances);
-    *history = (struct history){0};
+    *history = (struct history){};
 }

@@ -95,7 +95,7 @@ void labels_write(FILE *stream, const struct labels *labels)
         const uint32_t *set = intern_key(&labels->sets, index, &size);
         pack_count(stream, size / sizeof *set);
         for (size_t place = 0; place < size / sizeof *set; place++)
-            pack_text(stream, intern_key(&labels->texts, set[place], NULL));
+            pack_text(stream, intern_key(&labels->texts, set[place], nullptr));
     }
 }
 
@@ -108,5 +108,5 @@ void labels_clear(struct labels *labels)
     free(labels->value_counts);
     free(labels->entries);
     free(labels->set);
-    *labels = (struct labels){0};
+    *labels = (struct labels){};
 }

@@ -9,7 +9,7 @@
 #include "pprof/view.h"
 
 /* A key with more values than this, such as a trace ID, is of no use in a menu. */
-#define LABELS_MAX_VALUES 200
+static constexpr int LABELS_MAX_VALUES = 200;
 
 struct labels {
     /* All private. */

@@ -30,5 +30,5 @@ void pack_texts(FILE *stream, const struct intern *texts)
 {
     pack_count(stream, texts->count);
     for (uint32_t index = 0; index < texts->count; index++)
-        pack_text(stream, intern_key(texts, index, NULL));
+        pack_text(stream, intern_key(texts, index, nullptr));
 }

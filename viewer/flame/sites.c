@@ -72,7 +72,7 @@ void sites_write(FILE *stream, const struct sites *sites)
     pack_texts(stream, &sites->texts);
     pack_count(stream, sites->table.count);
     for (uint32_t index = 0; index < sites->table.count; index++) {
-        const struct site *site = intern_key(&sites->table, index, NULL);
+        const struct site *site = intern_key(&sites->table, index, nullptr);
         pack_count(stream, site->name);
         pack_count(stream, site->file);
         pack_count(stream, site->module);

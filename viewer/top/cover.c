@@ -13,9 +13,9 @@
 #include "viewer/units.h"
 
 /* What a location is, if not the number of its function plus one. */
-#define UNSEEN 0
+static constexpr int UNSEEN = 0;
 #define HIDDEN UINT32_MAX
-#define EXCLUDED (UINT32_MAX - 1)
+static constexpr uint32_t EXCLUDED = UINT32_MAX - 1;
 
 struct function {
     __int128_t value;
@@ -38,7 +38,7 @@ struct cover {
 
 static const char *text_at(const struct intern *table, uint32_t number)
 {
-    return intern_key(table, number, NULL);
+    return intern_key(table, number, nullptr);
 }
 
 /* Not a marker, a stub or a name from a perf map, and nothing that a list of symbols would take
@@ -120,7 +120,7 @@ static void choose_functions(struct cover *cover)
 
 static void print_plain(const struct cover *cover, const struct total *total)
 {
-    const char *module = NULL, *other_module = NULL;
+    const char *module = nullptr, *other_module = nullptr;
     size_t unlinkable = 0;
     __int128_t missing = 0;
     for (size_t index = 0; index < cover->count; index++) {

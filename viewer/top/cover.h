@@ -6,7 +6,7 @@
 
 #include "viewer/top/report.h"
 
-#define COVER_WHOLE 1000000
+static constexpr int COVER_WHOLE = 1000000;
 
 struct cover_request {
     uint32_t share; /* Of COVER_WHOLE. */

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define FALSE_ALARM_CHANCE 0.01
-#define LEAST_ENLARGEMENT 1.45 /* Containers grow by a half, or double. */
+static constexpr double FALSE_ALARM_CHANCE = 0.01;
+static constexpr double LEAST_ENLARGEMENT = 1.45; /* Containers grow by a half, or double. */
 
 /* The snapshots [first, end). */
 struct stretch {
@@ -170,7 +170,6 @@ struct growth growth_judge(const struct growth_series *series)
         growth.keeps_growing = growth.bytes_per_snapshot > 0;
     }
     if (!growth.keeps_growing && is_enlarged_on_time(series)) {
-
         growth.first = 0;
         growth.bytes_per_snapshot =
             (series->bytes[all.end - 1] - series->bytes[0]) / (double)(all.end - 1);

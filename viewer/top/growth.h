@@ -1,7 +1,6 @@
 /* growth.h: decides whether one stack's live bytes keep growing, in one life of one process. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum {

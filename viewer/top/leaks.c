@@ -11,8 +11,8 @@
 #include "viewer/top/growth.h"
 #include "viewer/units.h"
 
-#define MINUTE_NS (60 * (double)NS_PER_SECOND)
-#define HOUR_NS (60 * MINUTE_NS)
+static constexpr double MINUTE_NS = 60 * (double)NS_PER_SECOND;
+static constexpr double HOUR_NS = 60 * MINUTE_NS;
 
 /* What all the lives say of one stack. */
 struct verdict {

@@ -8,7 +8,7 @@
 #include "viewer/classify.h"
 
 /* A container gives its processes the same few numbers each time that it starts. */
-#define CONTAINER_PIDS 300
+static constexpr int CONTAINER_PIDS = 300;
 
 struct adding {
     struct levels *levels;
@@ -37,7 +37,7 @@ static int observe(struct adding *adding, const char *pid, uint32_t *number)
     if (added <= 0)
         return added;
     struct levels_observation observation = adding->blank;
-    observation.is_anonymous = strtol(pid, NULL, 10) < CONTAINER_PIDS;
+    observation.is_anonymous = strtol(pid, nullptr, 10) < CONTAINER_PIDS;
     char *key = text_format("%s/%s", adding->input->instance, pid);
     bool has_room = key &&
                     intern_add(&levels->processes, key, strlen(key), &observation.process) >= 0 &&
@@ -57,7 +57,7 @@ static int add_sample(void *context, uint32_t stack, struct profile_sample sampl
     if (ARRAY_RESERVE(levels->sums, levels->sum_capacity, (size_t)stack + 1))
         return -ENOMEM;
     while (levels->sum_count <= stack)
-        levels->sums[levels->sum_count++] = (struct levels_stack){0};
+        levels->sums[levels->sum_count++] = (struct levels_stack){};
     double bytes = (double)sample.values[adding->bytes_type];
     if (bytes <= 0)
         return 0;
@@ -164,5 +164,5 @@ void levels_clear(struct levels *levels)
     free(levels->sums);
     stacks_clear(&levels->stacks);
     intern_clear(&levels->processes);
-    *levels = (struct levels){0};
+    *levels = (struct levels){};
 }

@@ -88,7 +88,7 @@ static void rank_rows(struct table *table, double factor, bool sorts_by_cum)
 static int fill_table(struct table *table, const struct total *total, const struct total *base,
                       double factor, const struct report_style *style)
 {
-    struct stack_values values[SIDE_COUNT] = {0};
+    struct stack_values values[SIDE_COUNT] = {};
     int err =
         stacks_read(&table->stacks, total->profile, total->sample_type, style->hide, &values[NOW]);
     if (!err && base)
@@ -142,8 +142,8 @@ static void print_rows(const struct table *table, const char *unit,
 
 int table_print(const struct total *total, const struct report_style *style)
 {
-    struct table table = {0};
-    int err = fill_table(&table, total, NULL, 1, style);
+    struct table table = {};
+    int err = fill_table(&table, total, nullptr, 1, style);
     if (!err)
         report_heading(total->name, total, style);
     if (!err && table.row_count)
@@ -215,7 +215,7 @@ static void print_changed_rows(const struct table *table, const struct total *to
 int table_print_changes(const struct total *total, const struct total *base, enum total_scale scale,
                         const struct report_style *style)
 {
-    struct table table = {0};
+    struct table table = {};
     double factor = total_base_factor(total, base, scale);
     int err = fill_table(&table, total, base, factor, style);
     if (!err) {

@@ -60,7 +60,7 @@ static uintptr_t callee_of(struct memory *memory, uintptr_t address)
 static struct suspect examine(struct walker *walker, uintptr_t start, uintptr_t leaf,
                               uintptr_t return_at)
 {
-    struct suspect suspect = {0};
+    struct suspect suspect = {};
     struct module_view view;
     struct eh_frame_function function;
     if (!modules_find(start, &view) || !eh_frame_find(&view.image, start, &function) ||
@@ -89,16 +89,16 @@ static struct suspect examine(struct walker *walker, uintptr_t start, uintptr_t 
  * it. With two that fit, either could be left from an earlier call. */
 static struct suspect find_only_suspect(struct walker *walker, uintptr_t sp, uintptr_t leaf)
 {
-    struct suspect found = {0};
+    struct suspect found = {};
     uintptr_t word;
     for (uintptr_t offset = 0;
          offset < MAX_SEARCH_BYTES && memory_read(&walker->memory, sp + offset, &word);
          offset += 8) {
         word = machine_strip(word);
         uintptr_t start = modules_may_hold(word) ? callee_of(&walker->memory, word - 4) : 0;
-        struct suspect suspect = start ? examine(walker, start, leaf, offset) : (struct suspect){0};
+        struct suspect suspect = start ? examine(walker, start, leaf, offset) : (struct suspect){};
         if (suspect.call_count && found.call_count)
-            return (struct suspect){0};
+            return (struct suspect){};
         if (suspect.call_count)
             found = suspect;
     }

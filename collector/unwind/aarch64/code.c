@@ -253,14 +253,14 @@ enum step_result code_guess_caller(const struct registers *callee, bool is_inter
     uintptr_t link = has_link ? machine_strip(callee->values[REGISTER_RETURN]) : 0;
 
     struct shape shape;
-    if (has_link && (read_stub(text, pc, &shape) || read_epilogue(text, NULL, pc, &shape))) {
+    if (has_link && (read_stub(text, pc, &shape) || read_epilogue(text, nullptr, pc, &shape))) {
         if (!read_saved(memory, sp, shape.fp_at, &fp) ||
             !read_saved(memory, sp, shape.return_at, &link))
             return STEP_FAILED;
         caller->known = REGISTERS_BASIC;
         sp += (uintptr_t)shape.size;
     } else {
-        uintptr_t record[2] = {0};
+        uintptr_t record[2] = {};
         bool has_record = fp % 8 == 0 && fp - sp <= MAX_FRAME_SIZE &&
                           memory_read(memory, fp, &record[0]) &&
                           memory_read(memory, fp + 8, &record[1]);

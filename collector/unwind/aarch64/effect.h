@@ -2,7 +2,6 @@
  * register. Context: signal-safe. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct effect {

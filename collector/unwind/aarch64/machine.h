@@ -1,7 +1,6 @@
 /* machine.h: AArch64, for collector/unwind/machine.h. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -46,7 +45,7 @@ static inline void registers_from_signal(struct registers *registers, const ucon
 }
 
 /* The registers at this point of the calling function, whose frame must outlive the walk. */
-__attribute__((always_inline)) static inline void registers_from_here(struct registers *registers)
+[[gnu::always_inline]] static inline void registers_from_here(struct registers *registers)
 {
     __asm__ volatile("stp x19, x20, [%0, 19*8]\n\t"
                      "stp x21, x22, [%0, 21*8]\n\t"

@@ -1,7 +1,6 @@
 /* machine.h: x86-64, for collector/unwind/machine.h. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -46,7 +45,7 @@ static inline void registers_from_signal(struct registers *registers, const ucon
 }
 
 /* The registers at this point of the calling function, whose frame must outlive the walk. */
-__attribute__((always_inline)) static inline void registers_from_here(struct registers *registers)
+[[gnu::always_inline]] static inline void registers_from_here(struct registers *registers)
 {
     __asm__ volatile("movq %%rbx, 3*8(%0)\n\t"
                      "movq %%rbp, 6*8(%0)\n\t"
@@ -78,7 +77,7 @@ enum {
 /* In bytes, which the three bits of the kind make it without a shift. */
 static inline uint32_t rule_fp_distance(uint32_t rule)
 {
-    _Static_assert(RULE_KIND_BITS == 3, "a word is 8 bytes");
+    static_assert(RULE_KIND_BITS == 3, "a word is 8 bytes");
     return rule & ((1 << RULE_FP_BITS) - 1) << RULE_KIND_BITS;
 }
 
@@ -87,9 +86,8 @@ static inline uint32_t rule_cfa_offset(uint32_t rule)
     return rule >> RULE_CFA_SHIFT;
 }
 
-static inline uintptr_t rule_return_place(uint32_t rule, uintptr_t cfa)
+static inline uintptr_t rule_return_place(uint32_t, uintptr_t cfa)
 {
-    (void)rule;
     return cfa - 8;
 }
 

@@ -64,7 +64,7 @@ static void take_flows(void)
 static struct totals *read_level(enum reader_level level)
 {
     static struct totals totals;
-    totals = (struct totals){0};
+    totals = (struct totals){};
     struct sums sums = {.catalog = reader.catalog, .max_memory = SIZE_MAX};
     reader_add_level(&reader, level, 1, &sums);
     for (size_t index = 0; index < sums_count(&sums); index++) {
@@ -104,23 +104,21 @@ static void release(uintptr_t address)
         ledger_remove_block(&block);
 }
 
-static int open_region(void **state)
+static int open_region(void **)
 {
-    (void)state;
     locals_reseed(99);
     assert_int_equal(storage_create(&region, true), 0);
     memset(storage->index, 0, sizeof storage->index);
     ledger_init(&region);
     storage_publish(&region);
-    taken = (struct totals){0};
-    reader = (struct reader){0};
+    taken = (struct totals){};
+    reader = (struct reader){};
     assert_int_equal(catalog_create(1, &reader.catalog), 0);
     return reader_open(&reader, region.header, region_size(region.geometry));
 }
 
-static int close_region(void **state)
+static int close_region(void **)
 {
-    (void)state;
     reader_close(&reader);
     catalog_destroy(reader.catalog);
     struct storage_inheritance old = storage_inherit();
@@ -157,22 +155,21 @@ static void *work(void *context)
         release(atomic_exchange(&handed_over[random_next(&random_state) % 512], address));
     }
     workers_running--;
-    return NULL;
+    return nullptr;
 }
 
-static void nothing_is_lost_or_misplaced_while_entries_are_reused(void **state)
+static void nothing_is_lost_or_misplaced_while_entries_are_reused(void **)
 {
-    (void)state;
     static struct worker workers[THREADS];
     workers_running = THREADS;
     for (uint64_t index = 0; index < THREADS; index++) {
         workers[index].index = index;
-        assert_int_equal(pthread_create(&workers[index].thread, NULL, work, &workers[index]), 0);
+        assert_int_equal(pthread_create(&workers[index].thread, nullptr, work, &workers[index]), 0);
     }
     while (workers_running)
         take_flows();
     for (int index = 0; index < THREADS; index++)
-        pthread_join(workers[index].thread, NULL);
+        pthread_join(workers[index].thread, nullptr);
     for (int index = 0; index < 512; index++)
         release(handed_over[index]);
     take_flows();
@@ -200,9 +197,8 @@ static void charge_unique_stacks(uint64_t first, uint64_t count)
     }
 }
 
-static void a_full_table_keeps_the_weight_and_counts_the_loss(void **state)
+static void a_full_table_keeps_the_weight_and_counts_the_loss(void **)
 {
-    (void)state;
     enum {
         SAMPLES = REGION_MAX_ENTRIES + 5000
     };
@@ -216,9 +212,8 @@ static void a_full_table_keeps_the_weight_and_counts_the_loss(void **state)
     assert_int_equal(sum(taken.cpu), 10 * SAMPLES);
 }
 
-static void ten_tables_of_stacks_fit_when_they_come_one_window_at_a_time(void **state)
+static void ten_tables_of_stacks_fit_when_they_come_one_window_at_a_time(void **)
 {
-    (void)state;
     enum {
         WINDOW = 5000,
         WINDOWS = 10 * REGION_MAX_ENTRIES / WINDOW
@@ -233,15 +228,14 @@ static void ten_tables_of_stacks_fit_when_they_come_one_window_at_a_time(void **
     assert_in_range(region.header->entry_pool.used, WINDOW, 2 * WINDOW + ENTRY_INDEX_FIRST_FREE);
 }
 
-static void the_peak_is_the_live_heap_at_its_highest(void **state)
+static void the_peak_is_the_live_heap_at_its_highest(void **)
 {
-    (void)state;
     enum {
         SLOTS = 300,
         SITES = 20
     };
-    uint64_t sizes[SLOTS] = {0};
-    int64_t live[SITES] = {0}, at_peak[SITES] = {0};
+    uint64_t sizes[SLOTS] = {};
+    int64_t live[SITES] = {}, at_peak[SITES] = {};
     int64_t total = 0, peak = 0;
     uint64_t random_state = 5;
 
@@ -273,9 +267,8 @@ static void the_peak_is_the_live_heap_at_its_highest(void **state)
         assert_int_equal(found->bytes[site], at_peak[site] * ONE_BYTE);
 }
 
-static void the_stated_capacity_is_exact(void **state)
+static void the_stated_capacity_is_exact(void **)
 {
-    (void)state;
     enum {
         CAPACITY = 250000
     };
@@ -293,9 +286,8 @@ static void the_stated_capacity_is_exact(void **state)
 
 /* Two million samples of 512 KiB, against 1.3 million places. Sites differ in size and in age, and
  * half of each site's blocks are freed after the thinning. */
-static void a_terabyte_past_the_capacity_stays_unbiased(void **state)
+static void a_terabyte_past_the_capacity_stays_unbiased(void **)
 {
-    (void)state;
     enum {
         SITES = 8,
         EACH = 1 << 18,
@@ -330,9 +322,8 @@ static void release_visited(const void *address)
 }
 
 /* A short range is searched through the filter, and a long one through the keys. */
-static void a_range_holds_its_first_byte_and_not_the_one_past_its_end(void **state)
+static void a_range_holds_its_first_byte_and_not_the_one_past_its_end(void **)
 {
-    (void)state;
     const uintptr_t start = LIVE_SET_REPORTED | 100003;
     for (size_t size = 1; size < UINT64_C(1) << 40; size = size * 50 + 1) {
         allocate_exactly(0, start - 1, 1);
@@ -351,15 +342,13 @@ static void a_range_holds_its_first_byte_and_not_the_one_past_its_end(void **sta
     }
 }
 
-static void ignore(void *context, enum profile_kind kind, const struct sample *sample)
+static void ignore(void *, enum profile_kind, const struct sample *)
 {
-    (void)context, (void)kind, (void)sample;
 }
 
-static void a_timeline_of_deep_stacks_leaves_room_for_the_profiles(void **state)
+static void a_timeline_of_deep_stacks_leaves_room_for_the_profiles(void **)
 {
-    (void)state;
-    uint64_t frames[256] = {0};
+    uint64_t frames[256] = {};
     struct ledger_key key = key_for(ENTRY_CPU, 0, frames);
     key.stack.depth = 256;
     region.header->wants_timeline = true;
@@ -369,14 +358,13 @@ static void a_timeline_of_deep_stacks_leaves_room_for_the_profiles(void **state)
 
     assert_in_range(region.header->cell_pool.used, REGION_MAX_CELLS / 8, REGION_MAX_CELLS / 4);
     reader_take_flows(&reader, (struct reader_clock){0, UINT64_MAX},
-                      (struct reader_sink){ignore, NULL});
+                      (struct reader_sink){ignore, nullptr});
     assert_int_equal(region.header->waiting_events, 0);
 }
 
 /* Between a fork and the child's first instruction, the parent runs on. */
-static void blocks_whose_entries_the_parent_has_lost_share_one_marker(void **state)
+static void blocks_whose_entries_the_parent_has_lost_share_one_marker(void **)
 {
-    (void)state;
     static struct region_entry closed[1];
     const struct region parent = {.entries = closed};
 
@@ -387,9 +375,8 @@ static void blocks_whose_entries_the_parent_has_lost_share_one_marker(void **sta
     assert_int_equal(region_live(&region.entries[ENTRY_INDEX_FIRST_FREE], 0), 1000 * ONE);
 }
 
-static void the_filter_holds_every_block_and_few_others_as_it_unfolds(void **state)
+static void the_filter_holds_every_block_and_few_others_as_it_unfolds(void **)
 {
-    (void)state;
     enum {
         BLOCKS = 10000,
         STEP = 200,
@@ -432,5 +419,5 @@ int main(void)
         REGION_TEST(a_timeline_of_deep_stacks_leaves_room_for_the_profiles),
         REGION_TEST(blocks_whose_entries_the_parent_has_lost_share_one_marker),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -38,9 +38,8 @@ FRAME uint64_t walk_through(const char *file, Lmid_t namespace)
     return last_stack.frames[direct_depth];
 }
 
-static void a_library_keeps_its_frames_in_every_namespace_and_another_gets_its_own(void **state)
+static void a_library_keeps_its_frames_in_every_namespace_and_another_gets_its_own(void **)
 {
-    (void)state;
     uint64_t first = walk_through(PLUGINS "/sha1_24.so", LM_ID_BASE);
 
     assert_int_not_equal(walk_through(PLUGINS "/sha1_56.so", LM_ID_BASE), first);
@@ -48,18 +47,16 @@ static void a_library_keeps_its_frames_in_every_namespace_and_another_gets_its_o
     assert_int_equal(walk_through(PLUGINS "/sha1_24.so", LM_ID_NEWLM), first);
 }
 
-static void a_library_without_a_build_id_is_new_only_when_rebuilt(void **state)
+static void a_library_without_a_build_id_is_new_only_when_rebuilt(void **)
 {
-    (void)state;
     uint64_t first = walk_through(PLUGINS "/none_24.so", LM_ID_BASE);
 
     assert_int_equal(walk_through(PLUGINS "/none_24.so", LM_ID_BASE), first);
     assert_int_not_equal(walk_through(PLUGINS "/none_56.so", LM_ID_BASE), first);
 }
 
-static void past_a_full_table_stacks_stay_whole_with_plain_addresses(void **state)
+static void past_a_full_table_stacks_stay_whole_with_plain_addresses(void **)
 {
-    (void)state;
     header->module_count = WALK_MODULES;
     path[strlen(folder) + 1] = 'x';
 
@@ -80,7 +77,7 @@ int main(void)
         cmocka_unit_test(a_library_without_a_build_id_is_new_only_when_rebuilt),
         cmocka_unit_test(past_a_full_table_stacks_stay_whole_with_plain_addresses),
     };
-    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, nullptr, nullptr);
     rmdir(folder);
     return failures;
 }

@@ -5,13 +5,12 @@
 #include "collector/protocol/region.h"
 #include "tests/unit/unit.h"
 
-#define UNIT ((double)(1 << REGION_FRACTION_BITS))
+static constexpr double UNIT = (double)(1 << REGION_FRACTION_BITS);
 
 static const uint64_t intervals[] = {2, 3, 100, 1024, 512 << 10, 1 << 30, UINT64_C(1) << 40};
 
-static void weights_are_the_inverse_of_the_chance(void **state)
+static void weights_are_the_inverse_of_the_chance(void **)
 {
-    (void)state;
     for (size_t index = 0; index < sizeof intervals / sizeof *intervals; index++) {
         for (uint64_t size = 0; size < UINT64_C(1) << 46; size += size / 3 + 1) {
             double expected = -1 / expm1(-(double)(size + 1) / (double)intervals[index]);
@@ -22,9 +21,8 @@ static void weights_are_the_inverse_of_the_chance(void **state)
     }
 }
 
-static void an_interval_of_one_records_every_block_exactly(void **state)
+static void an_interval_of_one_records_every_block_exactly(void **)
 {
-    (void)state;
     uint64_t random_state = 1;
     assert_int_equal(poisson_gap(1, &random_state), 0);
     for (uint64_t size = 0; size < 100; size++)
@@ -32,9 +30,8 @@ static void an_interval_of_one_records_every_block_exactly(void **state)
 }
 
 /* Kolmogorov's statistic, on a grid; 1.95 is its 99.9th percentile. */
-static void gaps_are_exponential(void **state)
+static void gaps_are_exponential(void **)
 {
-    (void)state;
     enum {
         DRAWS = 400000,
         POINTS = 64
@@ -43,7 +40,7 @@ static void gaps_are_exponential(void **state)
     for (size_t index = 0; index < sizeof intervals / sizeof *intervals; index++) {
         uint64_t interval = intervals[index];
         uint64_t step = interval / 8 + 1;
-        double counts[POINTS + 1] = {0};
+        double counts[POINTS + 1] = {};
         double sum = 0;
         for (int draw = 0; draw < DRAWS; draw++) {
             uint64_t gap = poisson_gap(interval, &random_state);
@@ -61,9 +58,8 @@ static void gaps_are_exponential(void **state)
     }
 }
 
-static void floating_point_flags_stay_clear(void **state)
+static void floating_point_flags_stay_clear(void **)
 {
-    (void)state;
     uint64_t random_state = 3;
     feclearexcept(FE_ALL_EXCEPT);
     poisson_weigh(poisson_gap(1000, &random_state), 777);
@@ -78,5 +74,5 @@ int main(void)
         cmocka_unit_test(gaps_are_exponential),
         cmocka_unit_test(floating_point_flags_stay_clear),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -9,8 +9,8 @@ static char *format(char *const *flags, size_t count, const char *program)
 {
     struct config *config;
     struct config_error error;
-    assert_int_equal(config_load(&(struct config_input){NULL, flags, count, NULL}, &config, &error),
-                     0);
+    assert_int_equal(
+        config_load(&(struct config_input){nullptr, flags, count, nullptr}, &config, &error), 0);
     struct tree engine = {.home = TREE_HOME_DETACHED, .token = UINT64_MAX, .socket = "@a;b"};
     char *text = tree_format(config, &engine, program);
     config_destroy(config);
@@ -18,9 +18,8 @@ static char *format(char *const *flags, size_t count, const char *program)
     return text;
 }
 
-static void separators_in_names_survive(void **state)
+static void separators_in_names_survive(void **)
 {
-    (void)state;
     char *text = format((char *[]){"--labels=zone=a;b%2C", "--children=x;y,!z", "--cpu-rate=7"}, 3,
                         "odd,name;\n%");
     assert_null(strchr(text, '\n'));
@@ -43,13 +42,12 @@ static void separators_in_names_survive(void **state)
     free(text);
 }
 
-static void text_cut_before_its_series_is_refused(void **state)
+static void text_cut_before_its_series_is_refused(void **)
 {
-    (void)state;
-    char *text = format(NULL, 0, "program");
+    char *text = format(nullptr, 0, "program");
     for (size_t length = 0; length < (size_t)(strstr(text, "program") - text); length++) {
         char *cut = strndup(text, length);
-        assert_false(tree_parse(cut, &(struct tree){0}));
+        assert_false(tree_parse(cut, &(struct tree){}));
         free(cut);
     }
     free(text);
@@ -61,5 +59,5 @@ int main(void)
         cmocka_unit_test(separators_in_names_survive),
         cmocka_unit_test(text_cut_before_its_series_is_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -54,7 +54,7 @@ FRAME void stretchy(int depth)
     wander(depth - 1);
 }
 
-static _Thread_local int sorted_depth;
+static thread_local int sorted_depth;
 
 static int compare_by_wandering(const void *left, const void *right)
 {
@@ -87,19 +87,17 @@ static void *wander_many_times(void *unused)
     return unused;
 }
 
-static void agrees_with_libunwind_frame_for_frame(void **state)
+static void agrees_with_libunwind_frame_for_frame(void **)
 {
-    (void)state;
-    wander_many_times(NULL);
+    wander_many_times(nullptr);
     assert_int_equal(agreements, walks);
 }
 
-static void agrees_with_libunwind_on_a_thread(void **state)
+static void agrees_with_libunwind_on_a_thread(void **)
 {
-    (void)state;
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, wander_many_times, NULL), 0);
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, wander_many_times, nullptr), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
     assert_int_equal(agreements, walks);
 }
 
@@ -111,9 +109,8 @@ FRAME void descend(int depth)
         walk_here();
 }
 
-static void a_deep_stack_keeps_its_inner_frames_under_a_marker(void **state)
+static void a_deep_stack_keeps_its_inner_frames_under_a_marker(void **)
 {
-    (void)state;
     walker_init(&walker, modules_initial_stack(), WALK_DEPTH);
     descend(0);
     uint32_t outer = last_stack.depth;
@@ -138,9 +135,8 @@ FRAME void descend_by_twins(int depth, uint64_t path)
         descend_by_twins(depth - 1, path / 2 + (UINT64_C(1) << 63));
 }
 
-static void memos_rest_while_stacks_vary_and_return_when_they_repeat(void **state)
+static void memos_rest_while_stacks_vary_and_return_when_they_repeat(void **)
 {
-    (void)state;
     enum {
         DEPTH = 40,
         ROUNDS = 1000
@@ -158,9 +154,8 @@ static void memos_rest_while_stacks_vary_and_return_when_they_repeat(void **stat
     assert_true(walker.memo_count > DEPTH);
 }
 
-static void a_rule_is_found_only_at_its_own_address(void **state)
+static void a_rule_is_found_only_at_its_own_address(void **)
 {
-    (void)state;
     struct module_view view;
     uintptr_t address = (uintptr_t)walk_here;
     assert_true(modules_find(address, &view));
@@ -206,9 +201,8 @@ FRAME void descend_to(int depth, void (*leaf)(void))
         leaf();
 }
 
-static void a_deep_walk_of_a_known_stack_makes_no_system_call(void **state)
+static void a_deep_walk_of_a_known_stack_makes_no_system_call(void **)
 {
-    (void)state;
     walker_init(&walker, modules_initial_stack(), WALK_DEPTH);
     descend_to(230, walk_natively);
 
@@ -223,15 +217,14 @@ static void a_deep_walk_of_a_known_stack_makes_no_system_call(void **state)
     assert_int_equal(status, 0);
 }
 
-static void garbage_never_faults_and_is_marked(void **state)
+static void garbage_never_faults_and_is_marked(void **)
 {
-    (void)state;
     enum {
         PAGE = 4096,
         WORDS = PAGE / 8
     };
     size_t page_size = (size_t)getpagesize();
-    char *pages = mmap(NULL, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *pages = mmap(nullptr, 3 * page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uintptr_t *stack = (uintptr_t *)(pages + page_size);
     assert_int_equal(mprotect(stack, PAGE, PROT_READ | PROT_WRITE), 0);
     walker_init(&walker, modules_initial_stack(), WALK_DEPTH);
@@ -258,10 +251,9 @@ static void garbage_never_faults_and_is_marked(void **state)
     munmap(pages, 3 * page_size);
 }
 
-static void generated_code_is_crossed_by_its_frame_pointer(void **state)
+static void generated_code_is_crossed_by_its_frame_pointer(void **)
 {
-    (void)state;
-    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, GENERATED_CODE, sizeof GENERATED_CODE);
     __builtin___clear_cache(page, (char *)page + sizeof GENERATED_CODE);
     assert_int_equal(mprotect(page, 4096, PROT_READ | PROT_EXEC), 0);
@@ -298,13 +290,12 @@ static void *outlive_a_fiber(void *fiber)
     CHECK(!last_stack.is_cut && last_stack.depth == 2);
     CHECK(!mprotect(fiber, FIBER_SIZE, PROT_NONE));
     walk_natively();
-    return NULL;
+    return nullptr;
 }
 
-static void a_fiber_next_to_a_stack_without_a_guard_page_is_not_remembered(void **state)
+static void a_fiber_next_to_a_stack_without_a_guard_page_is_not_remembered(void **)
 {
-    (void)state;
-    char *pages = mmap(NULL, FIBER_SIZE + OWN_STACK_SIZE, PROT_READ | PROT_WRITE,
+    char *pages = mmap(nullptr, FIBER_SIZE + OWN_STACK_SIZE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -312,7 +303,7 @@ static void a_fiber_next_to_a_stack_without_a_guard_page_is_not_remembered(void 
     pthread_t thread;
 
     assert_int_equal(pthread_create(&thread, &attributes, outlive_a_fiber, pages), 0);
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
 
     assert_false(last_stack.is_cut);
     assert_int_equal(walker.memory.floor, pages + FIBER_SIZE);
@@ -328,18 +319,17 @@ static void *find_floor(void *expected)
     CHECK(!pthread_attr_getstack(&attributes, expected, &size));
     pthread_attr_destroy(&attributes);
     walker_init(&walker, pthread_self(), WALK_DEPTH);
-    return NULL;
+    return nullptr;
 }
 
 /* A floor that is too high would cost a system call for each page of each walk. */
-static void the_whole_of_an_ordinary_stack_can_be_proved(void **state)
+static void the_whole_of_an_ordinary_stack_can_be_proved(void **)
 {
-    (void)state;
     pthread_t thread;
     void *lowest_usable;
 
-    assert_int_equal(pthread_create(&thread, NULL, find_floor, &lowest_usable), 0);
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, find_floor, &lowest_usable), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
 
     assert_int_equal(walker.memory.floor, (uintptr_t)lowest_usable - GUARD_SIZE);
 }
@@ -357,19 +347,18 @@ static void *walk_with_a_cancellation_pending(void *has_walked)
     pthread_cancel(pthread_self());
     *(bool *)has_walked = !libunwind_walk(&walker, 0).is_cut;
     pthread_testcancel();
-    return NULL;
+    return nullptr;
 }
 
-static void the_second_walker_leaves_a_cancellation_pending(void **state)
+static void the_second_walker_leaves_a_cancellation_pending(void **)
 {
-    (void)state;
     libunwind_backtrace = backtrace_that_can_be_cancelled;
     bool has_walked = false;
     pthread_t thread;
     void *result;
 
-    assert_int_equal(pthread_create(&thread, NULL, walk_with_a_cancellation_pending, &has_walked),
-                     0);
+    assert_int_equal(
+        pthread_create(&thread, nullptr, walk_with_a_cancellation_pending, &has_walked), 0);
     assert_int_equal(pthread_join(thread, &result), 0);
 
     assert_true(has_walked);
@@ -392,5 +381,5 @@ int main(void)
         cmocka_unit_test(a_fiber_next_to_a_stack_without_a_guard_page_is_not_remembered),
         cmocka_unit_test(the_whole_of_an_ordinary_stack_can_be_proved),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

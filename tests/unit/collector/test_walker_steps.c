@@ -18,22 +18,20 @@ static void assert_every_step_right(void (*work)(void), size_t fewest_steps)
     assert_int_equal(trace.unlike_libunwind, 0);
 }
 
-static void prologues_epilogues_and_realigned_stacks(void **state)
+static void prologues_epilogues_and_realigned_stacks(void **)
 {
-    (void)state;
     assert_every_step_right(compiled_frames, 1000);
 }
 
 FRAME void first_calls(void)
 {
     /* Nothing else here calls these, so each is bound now. */
-    volatile double result = cbrt(strtod("27.5", NULL)) + lgamma(4.5);
+    volatile double result = cbrt(strtod("27.5", nullptr)) + lgamma(4.5);
     (void)result;
 }
 
-static void plt_stubs_and_the_resolver(void **state)
+static void plt_stubs_and_the_resolver(void **)
 {
-    (void)state;
     assert_every_step_right(first_calls, 1500);
 }
 
@@ -42,14 +40,13 @@ FRAME void vdso_calls(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     clock_getres(CLOCK_MONOTONIC, &now);
-    now.tv_sec = time(NULL);
+    now.tv_sec = time(nullptr);
     sched_getcpu();
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 }
 
-static void the_vdso(void **state)
+static void the_vdso(void **)
 {
-    (void)state;
     assert_every_step_right(vdso_calls, 100);
 }
 
@@ -75,9 +72,8 @@ FRAME void libc_routines(void)
     free(keep(malloc(5000)));
 }
 
-static void libc_and_its_assembly(void **state)
+static void libc_and_its_assembly(void **)
 {
-    (void)state;
     assert_every_step_right(libc_routines, 10000);
 }
 
@@ -88,9 +84,8 @@ FRAME void long_multiplication(void)
 }
 
 /* glibc 2.36's __mpn_addmul_1 pushes registers and its table does not say so. */
-static void a_table_that_lies_gives_a_cut_stack_and_no_wrong_frame(void **state)
+static void a_table_that_lies_gives_a_cut_stack_and_no_wrong_frame(void **)
 {
-    (void)state;
     compares_with_libunwind = false;
     step_through(long_multiplication);
 
@@ -115,7 +110,8 @@ FRAME void openssl_routines(void)
         CHECK(EVP_EncryptUpdate(openssl.ciphers[index], output, &length, input, sizeof input));
     }
     BIGNUM **numbers = openssl.numbers;
-    CHECK(BN_mod_exp_mont(numbers[0], numbers[1], numbers[2], numbers[3], openssl.scratch, NULL));
+    CHECK(
+        BN_mod_exp_mont(numbers[0], numbers[1], numbers[2], numbers[3], openssl.scratch, nullptr));
 }
 
 static void prepare_openssl(void)
@@ -132,14 +128,13 @@ static void prepare_openssl(void)
     }
     static const int sizes[] = {1, 100, 4, 128};
     for (int index = 0; index < 4; index++)
-        openssl.numbers[index] = BN_bin2bn(key, sizes[index], NULL);
+        openssl.numbers[index] = BN_bin2bn(key, sizes[index], nullptr);
     openssl.scratch = BN_CTX_new();
 }
 
 /* Its tables are hand-written and have gaps, so a cut stack is allowed; a wrong one is not. */
-static void openssl_and_its_assembly(void **state)
+static void openssl_and_its_assembly(void **)
 {
-    (void)state;
     prepare_openssl();
 
     compares_with_libunwind = false;
@@ -151,10 +146,8 @@ static void openssl_and_its_assembly(void **state)
     assert_true(trace.cut < trace.steps / 100);
 }
 
-static void check_step_in_handler(int number, siginfo_t *info, void *context)
+static void check_step_in_handler(int, siginfo_t *, void *context)
 {
-    (void)number;
-    (void)info;
     struct registers registers;
     struct reference reference;
     registers_from_signal(&registers, context);
@@ -166,24 +159,22 @@ static void check_step_in_handler(int number, siginfo_t *info, void *context)
 }
 
 /* It returns while stepping, so the trampoline's instructions are checked too. */
-FRAME void stepped_handler(int number)
+FRAME void stepped_handler(int)
 {
-    (void)number;
     START_STEPPING();
     small_frames(0);
 }
 
-static void signal_frames_on_both_kinds_of_stack(void **state)
+static void signal_frames_on_both_kinds_of_stack(void **)
 {
-    (void)state;
     static char alternate[1 << 18];
-    sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
+    sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, nullptr);
     at_each_step(check_step_in_handler);
     memset(&trace, 0, sizeof trace);
 
     for (int flags = 0; flags <= SA_ONSTACK; flags += SA_ONSTACK) {
         sigaction(SIGUSR1, &(struct sigaction){.sa_handler = stepped_handler, .sa_flags = flags},
-                  NULL);
+                  nullptr);
         assert_int_equal(raise(SIGUSR1), 0);
     }
 
@@ -205,5 +196,5 @@ int main(void)
         cmocka_unit_test(openssl_and_its_assembly),
         cmocka_unit_test(signal_frames_on_both_kinds_of_stack),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

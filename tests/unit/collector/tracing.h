@@ -58,10 +58,8 @@ static bool is_inner_part(struct stack stack, struct reference truth)
 
 static bool compares_with_libunwind;
 
-static void check_step(int number, siginfo_t *info, void *context)
+static void check_step(int, siginfo_t *, void *context)
 {
-    (void)number;
-    (void)info;
     struct registers registers;
     registers_from_signal(&registers, context);
     uintptr_t pc = registers.values[REGISTER_PC];

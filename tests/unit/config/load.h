@@ -9,7 +9,7 @@
 #include "config/config.h"
 #include "tests/unit/unit.h"
 
-#define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
+#define WORDS(...) ((char *[]){__VA_ARGS__, nullptr})
 
 static inline struct config_input input_of(char **environment, char **flags)
 {
@@ -22,7 +22,7 @@ static inline struct config_input input_of(char **environment, char **flags)
 static inline struct config *load(char **environment, char **flags)
 {
     struct config_input input = input_of(environment, flags);
-    struct config *config = NULL;
+    struct config *config = nullptr;
     struct config_error error;
     if (config_load(&input, &config, &error)) {
         fail_msg("%s", error.message);
@@ -36,7 +36,7 @@ static inline const char *refusal(char **environment, char **flags)
 {
     static struct config_error error;
     struct config_input input = input_of(environment, flags);
-    struct config *config = NULL;
+    struct config *config = nullptr;
     assert_int_equal(config_load(&input, &config, &error), -EINVAL);
     return error.message;
 }

@@ -21,9 +21,8 @@ static void assert_refuses(enum quantity quantity, const char *const *texts, siz
     }
 }
 
-static void durations_read_as_people_type_them(void **state)
+static void durations_read_as_people_type_them(void **)
 {
-    (void)state;
     assert_reads(QUANTITY_DURATION, "15s", 15 * NS_PER_SECOND);
     assert_reads(QUANTITY_DURATION, "1m30s", 90 * NS_PER_SECOND);
     assert_reads(QUANTITY_DURATION, " 1 min 30 sec ", 90 * NS_PER_SECOND);
@@ -32,9 +31,8 @@ static void durations_read_as_people_type_them(void **state)
     assert_reads(QUANTITY_DURATION, "0", 0);
 }
 
-static void k_is_binary_and_kb_is_decimal(void **state)
+static void k_is_binary_and_kb_is_decimal(void **)
 {
-    (void)state;
     assert_reads(QUANTITY_SIZE, "512k", 524288);
     assert_reads(QUANTITY_SIZE, "512 KiB", 524288);
     assert_reads(QUANTITY_SIZE, "512kB", 512000);
@@ -43,17 +41,15 @@ static void k_is_binary_and_kb_is_decimal(void **state)
     assert_reads(QUANTITY_SIZE, "18446744073709551615", UINT64_MAX);
 }
 
-static void rates_may_name_their_unit(void **state)
+static void rates_may_name_their_unit(void **)
 {
-    (void)state;
     assert_reads(QUANTITY_RATE, "100Hz", 100);
     assert_reads(QUANTITY_RATE, "100.0", 100);
     assert_reads(QUANTITY_RATE, "1.5 kHz", 1500);
 }
 
-static void unclear_and_overflowing_numbers_are_refused(void **state)
+static void unclear_and_overflowing_numbers_are_refused(void **)
 {
-    (void)state;
     static const char *const durations[] = {"",          "15",  "s",    "1m30", "30s1m",
                                             "1s1s",      "-1s", "1,5s", "1.s",  "999999999999s",
                                             "213503d24h"};
@@ -64,9 +60,8 @@ static void unclear_and_overflowing_numbers_are_refused(void **state)
     assert_refuses(QUANTITY_SIZE, sizes, ARRAY_LENGTH(sizes));
 }
 
-static void every_printed_value_reads_back(void **state)
+static void every_printed_value_reads_back(void **)
 {
-    (void)state;
     uint64_t seed = 1;
     for (unsigned round = 0; round < 20000; round++) {
         enum quantity quantity = round % (QUANTITY_DURATION + 1);
@@ -90,5 +85,5 @@ int main(void)
         cmocka_unit_test(unclear_and_overflowing_numbers_are_refused),
         cmocka_unit_test(every_printed_value_reads_back),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

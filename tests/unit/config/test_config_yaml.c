@@ -9,9 +9,8 @@
 static int file;
 static char path[64];
 
-static int create_file(void **state)
+static int create_file(void **)
 {
-    (void)state;
     file = memfd_create("settings", 0);
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     return file < 0;
@@ -26,21 +25,20 @@ static void write_bytes(const char *content, size_t size)
 static void assert_reads(const char *content, const char *expected)
 {
     write_bytes(content, strlen(content));
-    assert_settings(load(NULL, WORDS("--config", path)), expected);
+    assert_settings(load(nullptr, WORDS("--config", path)), expected);
 }
 
 /* The message after the file's name. */
 static const char *file_refusal(const char *content)
 {
     write_bytes(content, strlen(content));
-    const char *message = refusal(NULL, WORDS("--config", path));
+    const char *message = refusal(nullptr, WORDS("--config", path));
     assert_contains(message, path);
     return strstr(message, path) + strlen(path);
 }
 
-static void every_way_to_save_a_file_gives_the_same_settings(void **state)
+static void every_way_to_save_a_file_gives_the_same_settings(void **)
 {
-    (void)state;
     static const char *const files[] = {
         "labels:\n  a: b\ncpu:\n  rate: 50\n",
         "\xef\xbb\xbflabels:\r\n  a: b\r\ncpu:\r\n  rate: 50",
@@ -58,54 +56,48 @@ static void every_way_to_save_a_file_gives_the_same_settings(void **state)
         assert_reads(files[index], "labels=a=b;cpu.rate=50;");
 }
 
-static void utf16_is_read_in_both_byte_orders(void **state)
+static void utf16_is_read_in_both_byte_orders(void **)
 {
-    (void)state;
     uint16_t units[] = u"\ufeffservice: caf\u00e9\r\n";
     for (int order = 0; order < 2; order++) {
         write_bytes((const char *)units, sizeof units - sizeof *units);
-        assert_settings(load(NULL, WORDS("--config", path)), "service=caf\u00e9;");
+        assert_settings(load(nullptr, WORDS("--config", path)), "service=caf\u00e9;");
         for (size_t index = 0; index < ARRAY_LENGTH(units); index++)
             units[index] = __builtin_bswap16(units[index]);
     }
 }
 
-static void values_stay_as_they_were_written(void **state)
+static void values_stay_as_they_were_written(void **)
 {
-    (void)state;
     assert_reads("labels: {version: 1.10, land: no, id: 007, day: 2024-02-01}",
                  "labels=version=1.10,land=no,id=007,day=2024-02-01;");
     assert_reads("service: '\u201ca\u00a0b\u201d'", "service=\u201ca\u00a0b\u201d;");
     assert_reads("service: >\n  a\n  b\n", "service=a b;");
 }
 
-static void off_survives_a_tool_that_rewrites_it_as_false(void **state)
+static void off_survives_a_tool_that_rewrites_it_as_false(void **)
 {
-    (void)state;
     assert_reads("cpu: {rate: false}\nspool: {max_size: False}", "cpu.rate=0;spool.max_size=0;");
     assert_contains(file_refusal("window: false"), "is not allowed");
     assert_contains(file_refusal("cpu.rate: true"), "is not allowed");
 }
 
-static void an_empty_file_gives_the_defaults(void **state)
+static void an_empty_file_gives_the_defaults(void **)
 {
-    (void)state;
     assert_reads("", "");
     assert_reads("# nothing\n---\n", "");
     assert_reads("{}", "");
 }
 
-static void lists_take_both_forms(void **state)
+static void lists_take_both_forms(void **)
 {
-    (void)state;
     assert_reads("children: [a*, '!b']", "children=a*,!b;");
     assert_reads("children: a*, !b", "children=a*,!b;");
     assert_reads("children: []", "children=!*;");
 }
 
-static void the_environment_beats_the_file(void **state)
+static void the_environment_beats_the_file(void **)
 {
-    (void)state;
     static const char content[] = "service: file\nwindow: 1s\nlabels: {a: b}";
     write_bytes(content, strlen(content));
 
@@ -116,9 +108,8 @@ static void the_environment_beats_the_file(void **state)
     assert_settings(config, "service=variable;labels=none;window=1s;");
 }
 
-static void mistakes_are_named_with_their_line(void **state)
+static void mistakes_are_named_with_their_line(void **)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {"\nheap:\n  intervall: 1",
          ":3: \"heap.intervall\" is not a setting; did you mean heap.interval?"},
@@ -149,9 +140,8 @@ static void mistakes_are_named_with_their_line(void **state)
         assert_contains(file_refusal(cases[index][0]), cases[index][1]);
 }
 
-static void slips_that_would_change_a_value_are_refused(void **state)
+static void slips_that_would_change_a_value_are_refused(void **)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {"labels:\n  env=prod\n  team=a\n", ":2: a value runs on to line 3"},
         {"children:\n  -a\n  -b\n", ":2: a value runs on to line 3"},
@@ -167,9 +157,8 @@ static void slips_that_would_change_a_value_are_refused(void **state)
         assert_contains(file_refusal(cases[index][0]), cases[index][1]);
 }
 
-static void a_mistyped_secret_is_not_quoted(void **state)
+static void a_mistyped_secret_is_not_quoted(void **)
 {
-    (void)state;
     static const char *const files[] = {
         "parca:\n  token hunter2",         "parca: {token:hunter2}",   "parca: {token: [hunter2]}",
         "parca: {token: \"hunter2\\nx\"}", "parca: {token: *hunter2}", "parca: {tokn: hunter2}",
@@ -179,9 +168,8 @@ static void a_mistyped_secret_is_not_quoted(void **state)
         assert_null(strstr(file_refusal(files[index]), "hunter2"));
 }
 
-static void alias_bombs_and_loops_are_refused(void **state)
+static void alias_bombs_and_loops_are_refused(void **)
 {
-    (void)state;
     struct text *bomb = TEXT_BUFFER(4096);
     text_add(bomb, "x-0: &a0 {}\n");
     for (int level = 1; level <= 12; level++) {
@@ -197,21 +185,19 @@ static void alias_bombs_and_loops_are_refused(void **state)
     assert_contains(file_refusal("children: &a [*a]"), "not a single value");
 }
 
-static void huge_deep_and_unreadable_files_are_refused(void **state)
+static void huge_deep_and_unreadable_files_are_refused(void **)
 {
-    (void)state;
     static char content[(1 << 20) + 2];
     memset(content, '[', 1 << 20);
     assert_contains(file_refusal(content), "more than 16 levels");
     content[1 << 20] = '[';
     assert_contains(file_refusal(content), "larger than the limit");
-    assert_contains(refusal(NULL, WORDS("--config=/")), "Is a directory");
-    assert_contains(refusal(NULL, WORDS("--config=/no/such.yaml")), "cannot read /no/such.yaml");
+    assert_contains(refusal(nullptr, WORDS("--config=/")), "Is a directory");
+    assert_contains(refusal(nullptr, WORDS("--config=/no/such.yaml")), "cannot read /no/such.yaml");
 }
 
-static void a_damaged_file_loads_or_gives_one_line(void **state)
+static void a_damaged_file_loads_or_gives_one_line(void **)
 {
-    (void)state;
     static const char clean[] =
         "x-a: &a {rate: 5, signal: RTMIN+1}\ncpu: {<<: *a}\nwindow: 1m2s\n"
         "labels:\n  a: b\nchildren: [a, '!b']\nparca:\n  url: http://u@[::1]:7/\n";
@@ -225,8 +211,8 @@ static void a_damaged_file_loads_or_gives_one_line(void **state)
             content[position] = marks[random_next(&seed) % sizeof marks];
         }
         write_bytes(content, strlen(clean));
-        struct config_input input = input_of(NULL, WORDS("--config", path));
-        struct config *config = NULL;
+        struct config_input input = input_of(nullptr, WORDS("--config", path));
+        struct config *config = nullptr;
         struct config_error error = {""};
 
         int err = config_load(&input, &config, &error);
@@ -254,5 +240,5 @@ int main(void)
         cmocka_unit_test(huge_deep_and_unreadable_files_are_refused),
         cmocka_unit_test(a_damaged_file_loads_or_gives_one_line),
     };
-    return cmocka_run_group_tests(tests, create_file, NULL);
+    return cmocka_run_group_tests(tests, create_file, nullptr);
 }

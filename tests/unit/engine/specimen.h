@@ -75,8 +75,8 @@ static struct symbols *specimen_symbols(void)
     struct config *config;
     if (symbols)
         return symbols;
-    if (config_load(&(struct config_input){.environment = (char *[]){NULL}}, &config,
-                    &(struct config_error){0}) ||
+    if (config_load(&(struct config_input){.environment = (char *[]){nullptr}}, &config,
+                    &(struct config_error){}) ||
         symbols_create(config, false, &symbols))
         abort();
     config_destroy(config);
@@ -89,7 +89,7 @@ static struct symbols *specimen_symbols(void)
 static bool specimen_read(struct region_header *header, void (*meddle)(void *, void *),
                           void *context, struct profile *profiles[PROFILE_KIND_COUNT])
 {
-    struct reader reader = {0};
+    struct reader reader = {};
     if (catalog_create(1, &reader.catalog))
         abort();
     struct sums sums[PROFILE_KIND_COUNT];
@@ -108,12 +108,12 @@ static bool specimen_read(struct region_header *header, void (*meddle)(void *, v
                          &sums[round ? PROFILE_PEAK : PROFILE_HEAP]);
     }
     for (enum profile_kind kind = 0; is_open && kind < PROFILE_KIND_COUNT; kind++) {
-        struct job *job = job_create(JOB_ANSWER, kind, &sums[kind], NULL);
+        struct job *job = job_create(JOB_ANSWER, kind, &sums[kind], nullptr);
         job->timing.period = SPECIMEN_NS;
         if (job_make_profile(job, specimen_symbols(), 0))
             abort();
         profiles[kind] = job->profile;
-        job->profile = NULL;
+        job->profile = nullptr;
         job_destroy(job);
     }
     reader_close(&reader);

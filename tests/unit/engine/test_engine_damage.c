@@ -4,10 +4,8 @@
 #include "base/random.h"
 #include "tests/unit/engine/specimen.h"
 
-static void leave_alone(void *region, void *context)
+static void leave_alone(void *, void *)
 {
-    (void)region;
-    (void)context;
 }
 
 static void destroy_all(struct profile *profiles[PROFILE_KIND_COUNT])
@@ -16,13 +14,12 @@ static void destroy_all(struct profile *profiles[PROFILE_KIND_COUNT])
         profile_destroy(profiles[kind]);
 }
 
-static void sound_region_gives_its_totals_once(void **state)
+static void sound_region_gives_its_totals_once(void **)
 {
-    (void)state;
     struct profile *profiles[PROFILE_KIND_COUNT];
     struct region_header *header = specimen_create();
 
-    assert_true(specimen_read(header, leave_alone, NULL, profiles));
+    assert_true(specimen_read(header, leave_alone, nullptr, profiles));
 
     assert_int_equal(profile_total(profiles[PROFILE_CPU], 1), (SPECIMEN_STACKS + 1) * SPECIMEN_NS);
     for (int kind = PROFILE_ALLOC; kind <= PROFILE_PEAK; kind++)
@@ -47,16 +44,15 @@ static void damage(void *region, void *seed)
     }
 }
 
-static void random_damage_gives_a_refusal_or_sound_profiles(void **state)
+static void random_damage_gives_a_refusal_or_sound_profiles(void **)
 {
-    (void)state;
     enum {
         ROUNDS = 5000
     };
     int read_count = 0;
     for (uint64_t round = 0; round < ROUNDS; round++) {
         uint64_t seed = round;
-        struct profile *profiles[PROFILE_KIND_COUNT] = {0};
+        struct profile *profiles[PROFILE_KIND_COUNT] = {};
         struct region_header *header = specimen_create();
         damage(header, &seed);
 
@@ -71,9 +67,8 @@ static void random_damage_gives_a_refusal_or_sound_profiles(void **state)
     assert_in_range(read_count, ROUNDS / 2, ROUNDS - 1);
 }
 
-static void stacks_that_loop_cost_no_more_than_the_table_holds(void **state)
+static void stacks_that_loop_cost_no_more_than_the_table_holds(void **)
 {
-    (void)state;
     struct profile *profiles[PROFILE_KIND_COUNT];
     struct region_header *header = specimen_create();
     struct region region = region_view(header, specimen_geometry);
@@ -82,7 +77,7 @@ static void stacks_that_loop_cost_no_more_than_the_table_holds(void **state)
         region.cells[region.entries[index].next].next = region.entries[index].next;
     }
 
-    assert_true(specimen_read(header, leave_alone, NULL, profiles));
+    assert_true(specimen_read(header, leave_alone, nullptr, profiles));
 
     /* One long stack uses up most of the cells, and a second the rest. The others get a marker. */
     assert_int_equal(profile_sample_count(profiles[PROFILE_HEAP]), 3);
@@ -98,5 +93,5 @@ int main(void)
         cmocka_unit_test(random_damage_gives_a_refusal_or_sound_profiles),
         cmocka_unit_test(stacks_that_loop_cost_no_more_than_the_table_holds),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

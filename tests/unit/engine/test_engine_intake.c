@@ -79,5 +79,5 @@ int main(void)
         TEST(message_is_not_overtaken_by_the_next_of_its_process),
         TEST(message_without_the_token_is_skipped),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

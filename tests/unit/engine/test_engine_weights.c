@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 
 #include "collector/protocol/frame.h"
@@ -14,16 +15,14 @@ enum {
 static struct sums sums;
 static int64_t (*values)[2];
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     sums = (struct sums){.max_memory = SIZE_MAX};
     return catalog_create(0, &sums.catalog);
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     free(values);
     sums_clear(&sums);
     catalog_destroy(sums.catalog);
@@ -59,15 +58,14 @@ static int64_t total(int which)
 {
     int64_t sum = 0;
     for (size_t index = 0; index < sums_count(&sums); index++)
-        assert_false(__builtin_add_overflow(sum, values[index][which], &sum));
+        assert_false(ckd_add(&sum, sum, values[index][which]));
     return sum;
 }
 
-static void heap_fractions_are_rounded_once_for_the_whole_profile(void **state)
+static void heap_fractions_are_rounded_once_for_the_whole_profile(void **)
 {
-    (void)state;
     for (int index = 0; index < 1000; index++)
-        add((struct sample_labels){0}, ONE + ONE / 4, 100 * ONE_BYTE + ONE_BYTE / 2);
+        add((struct sample_labels){}, ONE + ONE / 4, 100 * ONE_BYTE + ONE_BYTE / 2);
 
     values = weights_compute(&sums, PROFILE_HEAP, 0);
 
@@ -77,9 +75,8 @@ static void heap_fractions_are_rounded_once_for_the_whole_profile(void **state)
         assert_in_range(values[index][0], 1, 2);
 }
 
-static void sample_count_is_the_time_over_the_period(void **state)
+static void sample_count_is_the_time_over_the_period(void **)
 {
-    (void)state;
     for (int index = 0; index < 100; index++)
         add_time(0, PERIOD_NS / 4);
 
@@ -89,9 +86,8 @@ static void sample_count_is_the_time_over_the_period(void **state)
     assert_int_equal(total(1), 25 * PERIOD_NS);
 }
 
-static void corrections_scale_the_samples_of_their_own_routine(void **state)
+static void corrections_scale_the_samples_of_their_own_routine(void **)
 {
-    (void)state;
     add_time(1, 1000);
     add_time(1, 3000);
     add_correction(1, 2000);
@@ -102,9 +98,8 @@ static void corrections_scale_the_samples_of_their_own_routine(void **state)
     assert_times((int64_t[]){1500, 4500, 0, 3000, 0, 500}, 6);
 }
 
-static void processes_of_one_program_share_corrections_and_other_programs_do_not(void **state)
+static void processes_of_one_program_share_corrections_and_other_programs_do_not(void **)
 {
-    (void)state;
     add((struct sample_labels){.pid = 1, .program = "cc1"}, 0, 1000);
     add((struct sample_labels){.pid = 2, .program = "cc1", .is_correction = true}, 0, 1000);
     add((struct sample_labels){.pid = 3, .program = "as"}, 0, 1000);
@@ -112,9 +107,8 @@ static void processes_of_one_program_share_corrections_and_other_programs_do_not
     assert_times((int64_t[]){2000, 0, 1000}, 3);
 }
 
-static void routine_without_samples_keeps_its_net_correction(void **state)
+static void routine_without_samples_keeps_its_net_correction(void **)
 {
-    (void)state;
     add_correction(1, 800);
     add_correction(1, -200);
     add_correction(2, -300);
@@ -122,9 +116,8 @@ static void routine_without_samples_keeps_its_net_correction(void **state)
     assert_times((int64_t[]){600, 0, 0}, 3);
 }
 
-static void time_from_a_clock_is_never_scaled(void **state)
+static void time_from_a_clock_is_never_scaled(void **)
 {
-    (void)state;
     add((struct sample_labels){.is_exact = true}, 0, 700);
     add_time(0, 1000);
     add_correction(0, 1000);
@@ -132,9 +125,8 @@ static void time_from_a_clock_is_never_scaled(void **state)
     assert_times((int64_t[]){700, 2000, 0}, 3);
 }
 
-static void absurd_values_neither_overflow_nor_hide_the_others(void **state)
+static void absurd_values_neither_overflow_nor_hide_the_others(void **)
 {
-    (void)state;
     add_time(1, INT64_MAX);
     add_time(2, 1000);
     add_correction(2, INT64_MIN);
@@ -155,5 +147,5 @@ int main(void)
         TEST(time_from_a_clock_is_never_scaled),
         TEST(absurd_values_neither_overflow_nor_hide_the_others),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -32,9 +32,8 @@ static struct {
 
 /* Stands in for the resolver, so that no test reaches DNS: "stuck.test" never gets an answer, and
  * every other name is unknown. */
-__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *service,
-                                                       const struct addrinfo *hints,
-                                                       struct addrinfo **out)
+[[gnu::visibility("default")]] int getaddrinfo(const char *name, const char *service,
+                                               const struct addrinfo *hints, struct addrinfo **out)
 {
     if (!strcmp(name, "stuck.test")) {
         dprintf(STDERR_FILENO, "looking up stuck.test\n");
@@ -42,15 +41,14 @@ __attribute__((visibility("default"))) int getaddrinfo(const char *name, const c
     }
     struct addrinfo numeric = *hints;
     numeric.ai_flags |= AI_NUMERICHOST;
-    __typeof__(getaddrinfo) *real = (__typeof__(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
+    typeof(getaddrinfo) *real = (typeof(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
     return real(name, service, &numeric, out);
 }
 
 /* A service's weight is its place in the list, times 100 for the running totals. */
-static int collect(void *context, const char *service, enum profile_kind kind, uint64_t duration_ns,
+static int collect(void *, const char *service, enum profile_kind kind, uint64_t duration_ns,
                    struct profile **out)
 {
-    (void)context;
     struct sample_recipe recipe = {kind, (int64_t)clock_ns(CLOCK_REALTIME), (int64_t)duration_ns,
                                    .stacks = 3};
     pthread_mutex_lock(&source.lock);
@@ -73,18 +71,16 @@ static int collect(void *context, const char *service, enum profile_kind kind, u
     return err;
 }
 
-static void list_services(void *context, scrape_service_visitor *visit, void *visitor_context)
+static void list_services(void *, scrape_service_visitor *visit, void *visitor_context)
 {
-    (void)context;
     pthread_mutex_lock(&source.lock);
     for (size_t index = 0; index < source.service_count; index++)
         visit(visitor_context, source.services[index]);
     pthread_mutex_unlock(&source.lock);
 }
 
-static size_t read_metrics(void *context, struct metric *metrics, size_t capacity)
+static size_t read_metrics(void *, struct metric *metrics, size_t capacity)
 {
-    (void)context;
     sample_check(capacity < 2);
     metrics[0] = (struct metric){"driver_busy_seconds_total", "Made up.", METRIC_COUNTER, 1.25};
     metrics[1] = (struct metric){"driver_heap_bytes", "Made up.", METRIC_GAUGE, 1e12};
@@ -99,7 +95,7 @@ static size_t split(char *line, char *fields[MAX_FIELDS])
         char *from = strsep(&line, "\t"), *to = fields[count++] = from;
         while (*from) {
             bool is_escape = *from == '%';
-            *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, NULL, 16) : *from);
+            *to++ = (char)(is_escape ? strtol((char[]){from[1], from[2], 0}, nullptr, 16) : *from);
             from += is_escape ? 3 : 1;
         }
         *to = '\0';
@@ -109,7 +105,7 @@ static size_t split(char *line, char *fields[MAX_FIELDS])
 
 static int64_t number(const char *text)
 {
-    return strtoll(text, NULL, 10);
+    return strtoll(text, nullptr, 10);
 }
 
 static void submit(struct exporter *exporter, char **fields, size_t count)
@@ -143,8 +139,8 @@ static void stop(struct exporter **exporter, struct scrape **scrape, uint64_t ti
     pthread_mutex_unlock(&source.lock);
     scrape_stop(*scrape);
     exporter_stop(*exporter, timeout_ns);
-    *scrape = NULL;
-    *exporter = NULL;
+    *scrape = nullptr;
+    *exporter = nullptr;
 }
 
 static void obey(char *line, struct exporter **exporter, struct scrape **scrape)
@@ -178,23 +174,24 @@ static void obey(char *line, struct exporter **exporter, struct scrape **scrape)
 
 int main(int argc, char **argv)
 {
-    struct config_input input = {environ, argv + 1, (size_t)argc - 1, NULL};
+    struct config_input input = {environ, argv + 1, (size_t)argc - 1, nullptr};
     struct config *config;
     struct config_error error;
     if (config_load(&input, &config, &error)) {
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
-    struct exporter *exporter = NULL;
-    struct scrape *scrape = NULL;
+    struct exporter *exporter = nullptr;
+    struct scrape *scrape = nullptr;
     int err = exporter_start(config, &exporter);
     if (!err)
         err = scrape_start(
-            config, &(struct scrape_source){NULL, collect, list_services, read_metrics, exporter},
+            config,
+            &(struct scrape_source){nullptr, collect, list_services, read_metrics, exporter},
             &scrape);
     config_destroy(config);
 
-    char *line = NULL;
+    char *line = nullptr;
     size_t capacity = 0;
     while (!err && puts(".") >= 0 && !fflush(stdout) && getline(&line, &capacity, stdin) > 0)
         obey(line, &exporter, &scrape);

@@ -31,9 +31,8 @@ FRAME void churn_memory(void)
         free(keep(malloc(BLOCK_SIZE)));
 }
 
-static void *exit_program(void *unused)
+static void *exit_program(void *)
 {
-    (void)unused;
     exit(0);
 }
 
@@ -43,8 +42,8 @@ int main(void)
         pthread_t thread;
         if (command == 'k')
             raise(SIGKILL);
-        if (command == 't' && !pthread_create(&thread, NULL, exit_program, NULL))
-            pthread_join(thread, NULL);
+        if (command == 't' && !pthread_create(&thread, nullptr, exit_program, nullptr))
+            pthread_join(thread, nullptr);
         burn_cpu();
         hold_memory();
         churn_memory();

@@ -54,7 +54,7 @@ static inline struct profile *sample_profile(struct sample_recipe recipe)
                                                SAMPLE_PERIOD});
     struct profile_mapping mapping = {0x1000,        0x100000, 0,
                                       "/bin/sample", "abcd",   .has_functions = true};
-    sample_check(profile_add_mapping(profile, &mapping, &(uint32_t){0}));
+    sample_check(profile_add_mapping(profile, &mapping, &(uint32_t){}));
     for (unsigned number = 1; number <= recipe.stacks; number++) {
         uint32_t stack[] = {sample_frame(profile, "leaf", number, recipe.name_padding),
                             sample_frame(profile, "branch", number % 8, 0),

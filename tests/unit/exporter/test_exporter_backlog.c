@@ -3,22 +3,20 @@
 #include "tests/unit/exporter/sample_profile.h"
 #include "tests/unit/unit.h"
 
-#define WINDOW_NS ((int64_t)(15 * NS_PER_SECOND))
+static constexpr int64_t WINDOW_NS = (int64_t)(15 * NS_PER_SECOND);
 
 static struct tally tally;
 static struct backlog backlog;
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
-    tally = (struct tally){0};
-    backlog_init(&backlog, UINT64_MAX, NULL, &tally, "the test");
+    tally = (struct tally){};
+    backlog_init(&backlog, UINT64_MAX, nullptr, &tally, "the test");
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     backlog_clear(&backlog);
     return tally_get(&tally, TALLY_MEMORY_BYTES) || tally_get(&tally, TALLY_WAITING);
 }
@@ -60,9 +58,8 @@ static int64_t total_of(struct backlog_item *item)
     return total;
 }
 
-static void a_day_of_outage_fits_in_five_minute_windows_before_any_drop(void **state)
+static void a_day_of_outage_fits_in_five_minute_windows_before_any_drop(void **)
 {
-    (void)state;
     backlog.max_memory = 600 * (sizeof(struct backlog_item) + add(PROFILE_CPU, 0)->entry.size);
     for (int64_t window = 1; window < 5760; window++) {
         add(PROFILE_CPU, window);
@@ -79,9 +76,8 @@ static void a_day_of_outage_fits_in_five_minute_windows_before_any_drop(void **s
     assert_int_equal(total, 5760);
 }
 
-static void attempted_window_never_merges(void **state)
+static void attempted_window_never_merges(void **)
 {
-    (void)state;
     struct backlog_item *first = add(PROFILE_CPU, 0);
     backlog_mark_attempted(&backlog, first);
     add(PROFILE_CPU, 1);
@@ -93,9 +89,8 @@ static void attempted_window_never_merges(void **state)
     assert_int_equal(total_of(TAILQ_NEXT(first, link)), 2);
 }
 
-static void windows_far_apart_or_across_a_clock_step_never_merge(void **state)
+static void windows_far_apart_or_across_a_clock_step_never_merge(void **)
 {
-    (void)state;
     add(PROFILE_CPU, 0);
     add(PROFILE_CPU, 20);
     add(PROFILE_CPU, 19);
@@ -106,9 +101,8 @@ static void windows_far_apart_or_across_a_clock_step_never_merge(void **state)
     assert_int_equal(tally_get(&tally, TALLY_DROPPED), 1);
 }
 
-static void a_later_peak_makes_room_before_anything_is_dropped(void **state)
+static void a_later_peak_makes_room_before_anything_is_dropped(void **)
 {
-    (void)state;
     add(PROFILE_KILLED, 0);
     add(PROFILE_KILLED, 1);
     add(PROFILE_KILLED, 2);
@@ -122,9 +116,8 @@ static void a_later_peak_makes_room_before_anything_is_dropped(void **state)
     assert_int_equal(tally_get(&tally, TALLY_WAITING), 4);
 }
 
-static void item_in_flight_and_the_newest_outlast_any_cap(void **state)
+static void item_in_flight_and_the_newest_outlast_any_cap(void **)
 {
-    (void)state;
     add(PROFILE_HEAP, 0);
     struct backlog_item *sent = add(PROFILE_HEAP, 1);
     sent->is_in_flight = true;
@@ -147,5 +140,5 @@ int main(void)
         TEST(a_later_peak_makes_room_before_anything_is_dropped),
         TEST(item_in_flight_and_the_newest_outlast_any_cap),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

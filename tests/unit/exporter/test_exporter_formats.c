@@ -28,9 +28,8 @@ static struct bytes pack_window(int64_t time_ns, int64_t weight)
     return bytes;
 }
 
-static void parcel_with_any_bit_flipped_or_any_end_cut_is_damaged(void **state)
+static void parcel_with_any_bit_flipped_or_any_end_cut_is_damaged(void **)
 {
-    (void)state;
     struct bytes bytes = pack_window(100, 1);
     struct parcel parcel;
     assert_int_equal(parcel_open(bytes, &parcel), 0);
@@ -44,9 +43,8 @@ static void parcel_with_any_bit_flipped_or_any_end_cut_is_damaged(void **state)
     free(bytes.data);
 }
 
-static void merged_parcel_keeps_the_series_and_the_recorded_time(void **state)
+static void merged_parcel_keeps_the_series_and_the_recorded_time(void **)
 {
-    (void)state;
     struct bytes first = pack_window(100, 1), second = pack_window(150, 10), merged;
     struct parcel earlier, later, sum;
     assert_int_equal(parcel_open(first, &earlier) | parcel_open(second, &later), 0);
@@ -66,9 +64,8 @@ static void merged_parcel_keeps_the_series_and_the_recorded_time(void **state)
     free(merged.data);
 }
 
-static void spool_name_is_read_only_in_its_exact_form(void **state)
+static void spool_name_is_read_only_in_its_exact_form(void **)
 {
-    (void)state;
     struct spool_entry entry;
     assert_true(
         spool_entry_parse("0000000000000000100-15-00000000000000ab-3-7.heap.tried", &entry));
@@ -85,9 +82,8 @@ static void spool_name_is_read_only_in_its_exact_form(void **state)
         spool_entry_parse("0000000000000000100-15-00000000000000ab-3-7.heap.new~", &entry));
 }
 
-static void file_names_have_the_date_that_libc_gives(void **state)
+static void file_names_have_the_date_that_libc_gives(void **)
 {
-    (void)state;
     for (time_t second = 0; second < (time_t)140 * 366 * 86400; second += 86399) {
         char expected[64], name[NAME_MAX + 1];
         strftime(expected, sizeof expected, "a.cpu.%Y%m%dT%H%M%S000Z.00000000-0.pb.gz",
@@ -98,9 +94,8 @@ static void file_names_have_the_date_that_libc_gives(void **state)
     }
 }
 
-static void grpc_reply_is_judged_by_its_status_and_then_by_http(void **state)
+static void grpc_reply_is_judged_by_its_status_and_then_by_http(void **)
 {
-    (void)state;
     static const struct {
         struct http_reply reply;
         enum verdict verdict;
@@ -129,5 +124,5 @@ int main(void)
         cmocka_unit_test(file_names_have_the_date_that_libc_gives),
         cmocka_unit_test(grpc_reply_is_judged_by_its_status_and_then_by_http),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

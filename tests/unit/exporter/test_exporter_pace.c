@@ -3,7 +3,7 @@
 #include "exporter/pace.h"
 #include "tests/unit/unit.h"
 
-#define NOW_NS (1000 * NS_PER_SECOND)
+static constexpr uint64_t NOW_NS = 1000 * NS_PER_SECOND;
 
 /* The first pause is from 0.5 to 1 s. */
 static struct pace at_full_width(void)
@@ -16,9 +16,8 @@ static struct pace at_full_width(void)
     return pace;
 }
 
-static void failures_of_one_round_back_off_once(void **state)
+static void failures_of_one_round_back_off_once(void **)
 {
-    (void)state;
     struct pace pace = at_full_width();
     uint64_t round = pace.round;
 
@@ -31,9 +30,8 @@ static void failures_of_one_round_back_off_once(void **state)
     assert_in_range(pace.retry_at_ns - NOW_NS, NS_PER_SECOND, 2 * NS_PER_SECOND);
 }
 
-static void only_a_probe_ends_the_back_off(void **state)
+static void only_a_probe_ends_the_back_off(void **)
 {
-    (void)state;
     struct pace pace = at_full_width();
     uint64_t round = pace.round;
     pace_note_failure(&pace, round, NOW_NS, 0);
@@ -46,9 +44,8 @@ static void only_a_probe_ends_the_back_off(void **state)
     assert_in_range(pace.width, 2, PACE_MAX_WIDTH - 1);
 }
 
-static void longest_retry_after_of_a_round_holds(void **state)
+static void longest_retry_after_of_a_round_holds(void **)
 {
-    (void)state;
     struct pace pace = at_full_width();
     uint64_t round = pace.round;
 
@@ -60,9 +57,8 @@ static void longest_retry_after_of_a_round_holds(void **state)
     assert_int_equal(pace.forbidden_until_ns, pace.retry_at_ns);
 }
 
-static void one_quick_reply_does_not_hide_a_slow_server(void **state)
+static void one_quick_reply_does_not_hide_a_slow_server(void **)
 {
-    (void)state;
     struct pace pace = at_full_width();
 
     pace_note_delivery(&pace, pace.round, 500 * NS_PER_MS);
@@ -79,5 +75,5 @@ int main(void)
         cmocka_unit_test(longest_retry_after_of_a_round_holds),
         cmocka_unit_test(one_quick_reply_does_not_hide_a_slow_server),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

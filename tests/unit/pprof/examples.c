@@ -12,7 +12,7 @@
 
 struct profile *example_empty(void)
 {
-    struct profile *profile = NULL;
+    struct profile *profile = nullptr;
     assert_int_equal(profile_create_kind(PROFILE_CPU, &profile), 0);
     return profile;
 }
@@ -130,7 +130,7 @@ static void print_sample(FILE *stream, const struct profile *profile, struct pro
 
 static char *describe(const struct profile *profile)
 {
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *stream = open_memstream(&text, &size);
     struct profile_timing timing = profile_timing(profile);

@@ -11,7 +11,7 @@ static uint8_t zeros[4 << 20];
 
 static struct bytes pack(enum compress_format format, const void *data, size_t size)
 {
-    struct bytes packed = {0};
+    struct bytes packed = {};
     assert_int_equal(compress_pack(format, data, size, &packed), 0);
     assert_int_equal(compress_detect(packed.data, packed.size), format);
     return packed;
@@ -19,16 +19,15 @@ static struct bytes pack(enum compress_format format, const void *data, size_t s
 
 static void assert_unpacks(struct bytes packed, const void *expected, size_t size)
 {
-    struct bytes unpacked = {0};
+    struct bytes unpacked = {};
     assert_int_equal(compress_unpack(packed.data, packed.size, size, &unpacked), 0);
     assert_int_equal(unpacked.size, size);
     assert_memory_equal(unpacked.data, expected, size);
     free(unpacked.data);
 }
 
-static void every_format_gives_back_what_went_in(void **state)
+static void every_format_gives_back_what_went_in(void **)
 {
-    (void)state;
     static uint8_t noise[100000];
     static const size_t sizes[] = {0, 1, 100, sizeof noise};
     uint64_t seed = 3;
@@ -44,9 +43,8 @@ static void every_format_gives_back_what_went_in(void **state)
     }
 }
 
-static void the_limit_holds_to_the_byte(void **state)
+static void the_limit_holds_to_the_byte(void **)
 {
-    (void)state;
     for (enum compress_format format = COMPRESS_NONE; format <= COMPRESS_ZSTD; format++) {
         struct bytes packed = pack(format, zeros, sizeof zeros), out;
 
@@ -56,9 +54,8 @@ static void the_limit_holds_to_the_byte(void **state)
     }
 }
 
-static void cut_or_changed_input_is_refused(void **state)
+static void cut_or_changed_input_is_refused(void **)
 {
-    (void)state;
     static const char text[] = "a profile, a profile, a profile";
     for (enum compress_format format = COMPRESS_GZIP; format <= COMPRESS_ZSTD; format++) {
         struct bytes packed = pack(format, text, sizeof text), out;
@@ -70,9 +67,8 @@ static void cut_or_changed_input_is_refused(void **state)
     }
 }
 
-static void members_laid_end_to_end_are_all_read(void **state)
+static void members_laid_end_to_end_are_all_read(void **)
 {
-    (void)state;
     for (enum compress_format format = COMPRESS_GZIP; format <= COMPRESS_ZSTD; format++) {
         struct bytes packed = pack(format, "abc", 3);
         uint8_t twice[256];
@@ -91,5 +87,5 @@ int main(void)
         cmocka_unit_test(cut_or_changed_input_is_refused),
         cmocka_unit_test(members_laid_end_to_end_are_all_read),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -30,9 +30,9 @@ static size_t go_pprof(char *report, const struct profile *profile)
     snprintf(input_path, sizeof input_path, "/proc/self/fd/%d", input);
     snprintf(output_flag, sizeof output_flag, "-output=/proc/self/fd/%d", result);
     char *arguments[] = {GO_PROGRAM, "tool",      "pprof",    "-symbolize=none",
-                         report,     output_flag, input_path, NULL};
+                         report,     output_flag, input_path, nullptr};
     pid_t child;
-    assert_int_equal(posix_spawn(&child, GO_PROGRAM, NULL, NULL, arguments, environ), 0);
+    assert_int_equal(posix_spawn(&child, GO_PROGRAM, nullptr, nullptr, arguments, environ), 0);
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
 
@@ -50,9 +50,8 @@ static void assert_reported(const char *part)
         fail_msg("\"%s\" is not in:\n%s", part, output);
 }
 
-static void go_finds_every_field_where_we_put_it(void **state)
+static void go_finds_every_field_where_we_put_it(void **)
 {
-    (void)state;
     struct profile *profile = example_empty();
     struct profile_mapping mapping = {0x1000, 0x9000, 0x200, "/bin/app", "ab12",
                                       true,   false,  true,  false};
@@ -80,16 +79,15 @@ static void go_finds_every_field_where_we_put_it(void **state)
     profile_destroy(profile);
 }
 
-static void a_large_profile_comes_back_from_go_with_its_totals(void **state)
+static void a_large_profile_comes_back_from_go_with_its_totals(void **)
 {
-    (void)state;
     struct profile *profile = example_random(5, 2000), *returned;
     struct bytes bare;
 
     size_t size = go_pprof("-proto", profile);
 
     assert_int_equal(compress_unpack(output, size, PROFILE_MAX_SIZE, &bare), 0);
-    assert_int_equal(profile_decode(bare.data, bare.size, &returned, NULL), 0);
+    assert_int_equal(profile_decode(bare.data, bare.size, &returned, nullptr), 0);
     assert_int_equal(profile_total(returned, 0), 2000);
     assert_int_equal(profile_total(returned, 1), profile_total(profile, 1));
     assert_int_equal(profile_sample_count(returned), profile_sample_count(profile));
@@ -108,5 +106,5 @@ int main(void)
         return 77; /* Skipped. */
     /* It may belong to another Go than the one chosen. */
     unsetenv("GOROOT");
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

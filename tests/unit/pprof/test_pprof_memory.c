@@ -1,6 +1,5 @@
 /* Fails each allocation in turn. The linker sends this project's calls to the __wrap_ functions. */
 #include <errno.h>
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "pprof/compress.h"
@@ -23,17 +22,17 @@ static bool fails_now(void)
 
 void *__wrap_malloc(size_t size)
 {
-    return fails_now() ? NULL : __real_malloc(size);
+    return fails_now() ? nullptr : __real_malloc(size);
 }
 
 void *__wrap_calloc(size_t count, size_t size)
 {
-    return fails_now() ? NULL : __real_calloc(count, size);
+    return fails_now() ? nullptr : __real_calloc(count, size);
 }
 
 void *__wrap_reallocarray(void *old, size_t count, size_t size)
 {
-    return fails_now() ? NULL : __real_reallocarray(old, count, size);
+    return fails_now() ? nullptr : __real_reallocarray(old, count, size);
 }
 
 /* Stops the countdown, and checks that `err` says whether an allocation failed. */
@@ -45,21 +44,20 @@ static bool allocation_failed(int err)
     return failed;
 }
 
-static void a_merge_that_runs_out_of_memory_can_be_repeated_and_counts_once(void **state)
+static void a_merge_that_runs_out_of_memory_can_be_repeated_and_counts_once(void **)
 {
-    (void)state;
     struct profile *from = example_random(1, 100);
     size_t attempt = 0;
     for (bool failed = true; failed;) {
         struct profile *into = example_empty();
-        example_add(into, "a", 7, NULL, 0);
+        example_add(into, "a", 7, nullptr, 0);
         countdown = ++attempt;
 
-        failed = allocation_failed(profile_merge(into, from, NULL));
+        failed = allocation_failed(profile_merge(into, from, nullptr));
 
         if (failed) {
             assert_int_equal(profile_total(into, 1), 7);
-            assert_int_equal(profile_merge(into, from, NULL), 0);
+            assert_int_equal(profile_merge(into, from, nullptr), 0);
         }
         assert_int_equal(profile_total(into, 1), profile_total(from, 1) + 7);
         assert_int_equal(profile_sample_count(into), profile_sample_count(from) + 1);
@@ -71,24 +69,23 @@ static void a_merge_that_runs_out_of_memory_can_be_repeated_and_counts_once(void
 
 static int round_trip(const struct profile *profile, struct profile **out)
 {
-    struct bytes encoded = {0}, packed = {0}, unpacked = {0};
+    struct bytes encoded = {}, packed = {}, unpacked = {};
     int err = profile_encode(profile, &encoded);
     if (!err)
         err = compress_pack(COMPRESS_GZIP, encoded.data, encoded.size, &packed);
     if (!err)
         err = compress_unpack(packed.data, packed.size, PROFILE_MAX_SIZE, &unpacked);
     if (!err)
-        err = profile_decode(unpacked.data, unpacked.size, out, NULL);
+        err = profile_decode(unpacked.data, unpacked.size, out, nullptr);
     free(encoded.data);
     free(packed.data);
     free(unpacked.data);
     return err;
 }
 
-static void encoding_and_decoding_report_every_failed_allocation(void **state)
+static void encoding_and_decoding_report_every_failed_allocation(void **)
 {
-    (void)state;
-    struct profile *profile = example_random(2, 100), *decoded = NULL;
+    struct profile *profile = example_random(2, 100), *decoded = nullptr;
     size_t attempt = 0;
 
     do
@@ -107,5 +104,5 @@ int main(void)
         cmocka_unit_test(a_merge_that_runs_out_of_memory_can_be_repeated_and_counts_once),
         cmocka_unit_test(encoding_and_decoding_report_every_failed_allocation),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

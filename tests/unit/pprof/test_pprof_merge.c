@@ -5,17 +5,16 @@
 #include "tests/unit/pprof/examples.h"
 #include "tests/unit/unit.h"
 
-static void a_merge_sums_values_and_durations_and_keeps_the_earliest_time(void **state)
+static void a_merge_sums_values_and_durations_and_keeps_the_earliest_time(void **)
 {
-    (void)state;
     struct profile *into = example_empty(), *from = example_empty();
-    example_add(into, "ab", 1, NULL, 0);
+    example_add(into, "ab", 1, nullptr, 0);
     profile_set_timing(into, (struct profile_timing){200, 10, 5});
-    example_add(from, "cb", 2, NULL, 0);
-    example_add(from, "ab", 4, NULL, 0);
+    example_add(from, "cb", 2, nullptr, 0);
+    example_add(from, "ab", 4, nullptr, 0);
     profile_set_timing(from, (struct profile_timing){100, 20, 3});
 
-    assert_int_equal(profile_merge(into, from, NULL), 0);
+    assert_int_equal(profile_merge(into, from, nullptr), 0);
 
     assert_samples(into, "ab:5;cb:2;");
     assert_int_equal(profile_timing(into).time_ns, 100);
@@ -25,17 +24,16 @@ static void a_merge_sums_values_and_durations_and_keeps_the_earliest_time(void *
     profile_destroy(from);
 }
 
-static void random_profiles_copy_exactly_and_merge_to_their_total(void **state)
+static void random_profiles_copy_exactly_and_merge_to_their_total(void **)
 {
-    (void)state;
     struct profile *sum = example_empty();
     int64_t total = 0;
     for (uint64_t seed = 0; seed < 20; seed++) {
         struct profile *profile = example_random(seed % 15, 200), *copy;
-        assert_int_equal(profile_copy(profile, NULL, &copy), 0);
+        assert_int_equal(profile_copy(profile, nullptr, &copy), 0);
         assert_same_profile(profile, copy);
 
-        assert_int_equal(profile_merge(sum, copy, NULL), 0);
+        assert_int_equal(profile_merge(sum, copy, nullptr), 0);
 
         total += profile_total(profile, 1);
         assert_int_equal(profile_total(sum, 1), total);
@@ -58,14 +56,13 @@ static void merge_process(struct profile *into, uint64_t base, const char *build
     assert_int_equal(
         profile_add_location(profile, id, base + 0x10, &(struct profile_line){.name = "f"}, 1, &id),
         0);
-    assert_int_equal(profile_add_sample(profile, &id, 1, (int64_t[]){1, 1}, NULL, 0), 0);
-    assert_int_equal(profile_merge(into, profile, NULL), 0);
+    assert_int_equal(profile_add_sample(profile, &id, 1, (int64_t[]){1, 1}, nullptr, 0), 0);
+    assert_int_equal(profile_merge(into, profile, nullptr), 0);
     profile_destroy(profile);
 }
 
-static void one_build_at_two_addresses_is_one_mapping(void **state)
+static void one_build_at_two_addresses_is_one_mapping(void **)
 {
-    (void)state;
     struct profile *into = example_empty();
 
     merge_process(into, 0x5000, "aa");
@@ -78,9 +75,8 @@ static void one_build_at_two_addresses_is_one_mapping(void **state)
     profile_destroy(into);
 }
 
-static bool keep_route(void *context, const struct profile_label *label)
+static bool keep_route(void *, const struct profile_label *label)
 {
-    (void)context;
     return !strcmp(label->key, "route");
 }
 
@@ -89,17 +85,16 @@ static struct profile_cut cut_from_table(void *cuts, size_t index)
     return ((const struct profile_cut *)cuts)[index];
 }
 
-static void a_filter_drops_labels_and_folds_stacks(void **state)
+static void a_filter_drops_labels_and_folds_stacks(void **)
 {
-    (void)state;
     struct profile *profile = example_empty(), *copy;
     struct profile_label labels[] = {{.key = "route", .text = "/"}, {.key = "thread", .text = "t"}};
     example_add(profile, "ab", 1, labels, 2);
     example_add(profile, "ab", 2, labels, 1);
     example_add(profile, "cb", 4, labels, 2);
-    example_add(profile, "db", 8, NULL, 0);
-    example_add(profile, "eb", 16, NULL, 0);
-    example_add(profile, "fb", 32, NULL, 0);
+    example_add(profile, "db", 8, nullptr, 0);
+    example_add(profile, "eb", 16, nullptr, 0);
+    example_add(profile, "fb", 32, nullptr, 0);
     struct profile_cut cuts[] = {
         [2] = {.dropped_frames = 1, .leaf = "?", .drop_labels = true},
         [3] = {.dropped_frames = 1, .leaf = "?"},
@@ -117,18 +112,17 @@ static void a_filter_drops_labels_and_folds_stacks(void **state)
     profile_destroy(copy);
 }
 
-static void sample_types_are_matched_by_name(void **state)
+static void sample_types_are_matched_by_name(void **)
 {
-    (void)state;
     struct profile *from = example_empty(), *narrow, *heap;
-    example_add(from, "a", 7, NULL, 0);
+    example_add(from, "a", 7, nullptr, 0);
     struct profile_value_type cpu = {"cpu", "nanoseconds"};
     assert_int_equal(profile_create(&cpu, 1, cpu, &narrow), 0);
     assert_int_equal(profile_create_kind(PROFILE_HEAP, &heap), 0);
 
-    assert_int_equal(profile_merge(narrow, from, NULL), 0);
-    assert_int_equal(profile_merge(from, narrow, NULL), -EINVAL);
-    assert_int_equal(profile_merge(heap, from, NULL), -EINVAL);
+    assert_int_equal(profile_merge(narrow, from, nullptr), 0);
+    assert_int_equal(profile_merge(from, narrow, nullptr), -EINVAL);
+    assert_int_equal(profile_merge(heap, from, nullptr), -EINVAL);
 
     assert_samples(narrow, "a:7;");
     profile_destroy(from);
@@ -136,16 +130,15 @@ static void sample_types_are_matched_by_name(void **state)
     profile_destroy(heap);
 }
 
-static void an_overflowing_merge_changes_no_value(void **state)
+static void an_overflowing_merge_changes_no_value(void **)
 {
-    (void)state;
     struct profile *into = example_empty(), *from = example_empty();
-    example_add(into, "a", 1, NULL, 0);
-    example_add(into, "b", 2, NULL, 0);
-    example_add(from, "a", 4, NULL, 0);
-    example_add(from, "b", INT64_MAX, NULL, 0);
+    example_add(into, "a", 1, nullptr, 0);
+    example_add(into, "b", 2, nullptr, 0);
+    example_add(from, "a", 4, nullptr, 0);
+    example_add(from, "b", INT64_MAX, nullptr, 0);
 
-    assert_int_equal(profile_merge(into, from, NULL), -EOVERFLOW);
+    assert_int_equal(profile_merge(into, from, nullptr), -EOVERFLOW);
 
     assert_samples(into, "a:1;b:2;");
     profile_destroy(into);
@@ -162,5 +155,5 @@ int main(void)
         cmocka_unit_test(sample_types_are_matched_by_name),
         cmocka_unit_test(an_overflowing_merge_changes_no_value),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,14 +5,13 @@
 #include "tests/unit/pprof/examples.h"
 #include "tests/unit/unit.h"
 
-static void equal_stacks_with_equal_labels_are_summed(void **state)
+static void equal_stacks_with_equal_labels_are_summed(void **)
 {
-    (void)state;
     struct profile *profile = example_empty();
     struct profile_label first = {.key = "k", .text = "1"}, second = {.key = "l", .text = "2"};
 
-    example_add(profile, "ab", 1, NULL, 0);
-    example_add(profile, "ba", 2, NULL, 0);
+    example_add(profile, "ab", 1, nullptr, 0);
+    example_add(profile, "ba", 2, nullptr, 0);
     example_add(profile, "ab", 4, (struct profile_label[]){first, second}, 2);
     example_add(profile, "ab", 8, (struct profile_label[]){second, first}, 2);
     example_add(profile, "ab", 16, &(struct profile_label){.key = "k", .text = ""}, 1);
@@ -24,9 +23,8 @@ static void equal_stacks_with_equal_labels_are_summed(void **state)
     profile_destroy(profile);
 }
 
-static void bytes_that_are_not_utf8_are_replaced(void **state)
+static void bytes_that_are_not_utf8_are_replaced(void **)
 {
-    (void)state;
     static const char *const cases[][2] = {
         {"a é € 😀 \xf4\x8f\xbf\xbf", "a é € 😀 \xf4\x8f\xbf\xbf"},
         {"caf\xe9", "caf�"},
@@ -44,27 +42,26 @@ static void bytes_that_are_not_utf8_are_replaced(void **state)
     profile_destroy(profile);
 }
 
-static void unknown_ids_are_refused(void **state)
+static void unknown_ids_are_refused(void **)
 {
-    (void)state;
     struct profile *profile = example_empty();
     uint32_t id = 1;
 
-    assert_int_equal(profile_add_sample(profile, &id, 1, (int64_t[]){1, 1}, NULL, 0), -EINVAL);
-    assert_int_equal(profile_add_location(profile, 1, 0, NULL, 0, &id), -EINVAL);
+    assert_int_equal(profile_add_sample(profile, &id, 1, (int64_t[]){1, 1}, nullptr, 0), -EINVAL);
+    assert_int_equal(profile_add_location(profile, 1, 0, nullptr, 0, &id), -EINVAL);
 
     assert_int_equal(profile_sample_count(profile), 0);
     profile_destroy(profile);
 }
 
-static void sums_never_wrap(void **state)
+static void sums_never_wrap(void **)
 {
-    (void)state;
     struct profile *profile = example_empty();
-    example_add(profile, "", INT64_MAX, NULL, 0);
-    example_add(profile, "a", 1, NULL, 0);
+    example_add(profile, "", INT64_MAX, nullptr, 0);
+    example_add(profile, "a", 1, nullptr, 0);
 
-    assert_int_equal(profile_add_sample(profile, NULL, 0, (int64_t[]){1, 1}, NULL, 0), -EOVERFLOW);
+    assert_int_equal(profile_add_sample(profile, nullptr, 0, (int64_t[]){1, 1}, nullptr, 0),
+                     -EOVERFLOW);
 
     assert_int_equal(profile_total(profile, 0), 2);
     assert_int_equal(profile_total(profile, 1), INT64_MAX);
@@ -79,5 +76,5 @@ int main(void)
         cmocka_unit_test(unknown_ids_are_refused),
         cmocka_unit_test(sums_never_wrap),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

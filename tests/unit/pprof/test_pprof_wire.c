@@ -19,16 +19,15 @@
 #define LOCATION_7 "\x22\x08\x08\x07\x10\x09\x22\x02\x08\x64"
 #define WIRE(text) text, sizeof(text) - 1
 
-static void random_profiles_survive_encoding(void **state)
+static void random_profiles_survive_encoding(void **)
 {
-    (void)state;
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct profile *profile = example_random(seed, seed * 7), *decoded;
-        example_add(profile, "", 1, NULL, 0);
+        example_add(profile, "", 1, nullptr, 0);
         struct bytes encoded;
 
         assert_int_equal(profile_encode(profile, &encoded), 0);
-        assert_int_equal(profile_decode(encoded.data, encoded.size, &decoded, NULL), 0);
+        assert_int_equal(profile_decode(encoded.data, encoded.size, &decoded, nullptr), 0);
 
         assert_same_profile(profile, decoded);
         free(encoded.data);
@@ -37,25 +36,23 @@ static void random_profiles_survive_encoding(void **state)
     }
 }
 
-static void sparse_ids_unpacked_numbers_and_unknown_fields_are_read(void **state)
+static void sparse_ids_unpacked_numbers_and_unknown_fields_are_read(void **)
 {
-    (void)state;
     static const char unpacked_then_packed[] =
         HEADER FUNCTION_100 LOCATION_7 "\x12\x06\x08\x07\x08\x07\x10\x05"
                                        "\x12\x07\x0a\x02\x07\x07\x12\x01\x06"
                                        "\xf8\x07\x01";
     struct profile *profile;
 
-    assert_int_equal(profile_decode(WIRE(unpacked_then_packed), &profile, NULL), 0);
+    assert_int_equal(profile_decode(WIRE(unpacked_then_packed), &profile, nullptr), 0);
 
     assert_samples(profile, "ff:11;");
     assert_int_equal(profile_location(profile, 1).mapping_id, 0);
     profile_destroy(profile);
 }
 
-static void each_broken_rule_is_named(void **state)
+static void each_broken_rule_is_named(void **)
 {
-    (void)state;
     static const struct {
         const char *data;
         size_t size;
@@ -89,24 +86,23 @@ static void each_broken_rule_is_named(void **state)
     }
 }
 
-static void damaged_input_is_refused_or_gives_a_sound_profile(void **state)
+static void damaged_input_is_refused_or_gives_a_sound_profile(void **)
 {
-    (void)state;
     struct profile *original = example_random(1, 20), *lean;
     struct bytes encoded;
-    assert_int_equal(profile_copy(original, NULL, &lean), 0);
+    assert_int_equal(profile_copy(original, nullptr, &lean), 0);
     assert_int_equal(profile_encode(lean, &encoded), 0);
     uint64_t seed = 4;
     for (int round = 0; round < 1500; round++) {
         uint8_t *byte = &encoded.data[random_next(&seed) % encoded.size], kept = *byte;
         *byte = (uint8_t)random_next(&seed);
-        struct profile *profile = NULL, *copy = NULL;
+        struct profile *profile = nullptr, *copy = nullptr;
 
-        int err = profile_decode(encoded.data, encoded.size, &profile, NULL);
+        int err = profile_decode(encoded.data, encoded.size, &profile, nullptr);
 
         assert_int_equal(err, profile ? 0 : -EBADMSG);
         if (profile) {
-            assert_int_equal(profile_copy(profile, NULL, &copy), 0);
+            assert_int_equal(profile_copy(profile, nullptr, &copy), 0);
             assert_int_equal(profile_total(copy, 0), profile_total(profile, 0));
         }
         profile_destroy(profile);
@@ -126,5 +122,5 @@ int main(void)
         cmocka_unit_test(each_broken_rule_is_named),
         cmocka_unit_test(damaged_input_is_refused_or_gives_a_sound_profile),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -68,7 +68,7 @@ static int compare_units(void *context)
     Dwarf *dwarf = comparison->reader.dwarf;
     size_t header_size;
     for (Dwarf_Off start = 0, end;
-         !dwarf_nextcu(dwarf, start, &end, &header_size, NULL, NULL, NULL); start = end) {
+         !dwarf_nextcu(dwarf, start, &end, &header_size, nullptr, nullptr, nullptr); start = end) {
         Dwarf_Die root;
         assert_non_null(dwarf_offdie(dwarf, start + header_size, &root));
         const char *unit_end = (char *)root.addr + (end - start - header_size);
@@ -80,12 +80,11 @@ static int compare_units(void *context)
     return 0;
 }
 
-static void the_cursor_visits_the_entries_that_libdw_does(void **state)
+static void the_cursor_visits_the_entries_that_libdw_does(void **)
 {
-    (void)state;
     struct elf_file *file;
     struct budget budget = {.max_memory = SIZE_MAX / 2};
-    struct comparison comparison = {0};
+    struct comparison comparison = {};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     assert_int_equal(elf_file_open(fd, &file), 0);
     assert_int_equal(dwarf_copy_make(&comparison.reader.copy, file, &budget), 0);
@@ -110,5 +109,5 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_cursor_visits_the_entries_that_libdw_does),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,16 +13,14 @@ enum {
 static int fd;
 static struct jit_map *map;
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     fd = memfd_create("perf.map", MFD_CLOEXEC);
     return fd < 0 || jit_map_create(fd, CAPACITY * 80, &map);
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     jit_map_destroy(map);
     return close(fd);
 }
@@ -39,9 +37,8 @@ static void assert_name(uint64_t address, const char *expected)
     assert_string_equal(name ? name : "none", expected);
 }
 
-static void only_addresses_inside_a_function_have_its_name(void **state)
+static void only_addresses_inside_a_function_have_its_name(void **)
 {
-    (void)state;
     append("1000 20 JS:*spin /app/main.js:3:14\n0x2000 0x10 int Main.run()\r\n");
 
     assert_name(0xfff, "none");
@@ -51,9 +48,8 @@ static void only_addresses_inside_a_function_have_its_name(void **state)
     assert_name(0x2008, "int Main.run()");
 }
 
-static void a_later_line_replaces_all_of_each_function_that_it_overlaps(void **state)
+static void a_later_line_replaces_all_of_each_function_that_it_overlaps(void **)
 {
-    (void)state;
     append("1000 100 first\n1100 100 second\n1200 100 third\n");
 
     append("10f0 20 newer\n");
@@ -64,9 +60,8 @@ static void a_later_line_replaces_all_of_each_function_that_it_overlaps(void **s
     assert_name(0x1200, "third");
 }
 
-static void a_line_counts_only_once_it_is_complete(void **state)
+static void a_line_counts_only_once_it_is_complete(void **)
 {
-    (void)state;
     append("1000 10 half");
     assert_name(0x1000, "none");
 
@@ -75,9 +70,8 @@ static void a_line_counts_only_once_it_is_complete(void **state)
     assert_name(0x1000, "halfway");
 }
 
-static void malformed_lines_are_skipped(void **state)
+static void malformed_lines_are_skipped(void **)
 {
-    (void)state;
     append(
         "\nhello\n1000\n1000 10\n1000 10 \n1000 0 empty\n1000 -1 huge\n1000 1x a\n2000 1 good\n");
 
@@ -85,9 +79,8 @@ static void malformed_lines_are_skipped(void **state)
     assert_name(0x2000, "good");
 }
 
-static void a_long_line_is_cut_and_its_rest_is_no_line(void **state)
+static void a_long_line_is_cut_and_its_rest_is_no_line(void **)
 {
-    (void)state;
     assert_true(dprintf(fd, "1000 10 %0100000d", 0) > 0);
     assert_int_equal(jit_map_refresh(map), 0);
 
@@ -98,9 +91,8 @@ static void a_long_line_is_cut_and_its_rest_is_no_line(void **state)
     assert_name(0x2000, "after");
 }
 
-static void a_rewritten_file_never_gives_an_old_address_a_new_name(void **state)
+static void a_rewritten_file_never_gives_an_old_address_a_new_name(void **)
 {
-    (void)state;
     append("1000 10 old\n");
     assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
     assert_true(dprintf(fd, "2000 10 new\n3000 10 more\n") > 0);
@@ -113,9 +105,8 @@ static void a_rewritten_file_never_gives_an_old_address_a_new_name(void **state)
     assert_name(0x3000, "more");
 }
 
-static void a_full_map_forgets_the_oldest_functions(void **state)
+static void a_full_map_forgets_the_oldest_functions(void **)
 {
-    (void)state;
     for (int i = 0; i < 2 * CAPACITY; i++)
         assert_true(dprintf(fd, "%x 10 function %d\n", i * 16, i) > 0);
     off_t offset = lseek(fd, 0, SEEK_CUR);
@@ -143,5 +134,5 @@ int main(void)
         TEST(a_rewritten_file_never_gives_an_old_address_a_new_name),
         TEST(a_full_map_forgets_the_oldest_functions),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -34,17 +34,17 @@ static bool fails_now(size_t size, void *caller)
 #pragma GCC visibility push(default)
 void *malloc(size_t size)
 {
-    return fails_now(size, __builtin_return_address(0)) ? NULL : __libc_malloc(size);
+    return fails_now(size, __builtin_return_address(0)) ? nullptr : __libc_malloc(size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-    return fails_now(size, __builtin_return_address(0)) ? NULL : __libc_calloc(count, size);
+    return fails_now(size, __builtin_return_address(0)) ? nullptr : __libc_calloc(count, size);
 }
 
 void *realloc(void *old, size_t size)
 {
-    return fails_now(size, __builtin_return_address(0)) ? NULL : __libc_realloc(old, size);
+    return fails_now(size, __builtin_return_address(0)) ? nullptr : __libc_realloc(old, size);
 }
 #pragma GCC visibility pop
 
@@ -54,13 +54,12 @@ static int target(void)
     return 0;
 }
 
-static void a_failed_allocation_is_reported_and_a_retry_gives_the_full_name(void **state)
+static void a_failed_allocation_is_reported_and_a_retry_gives_the_full_name(void **)
 {
-    (void)state;
     struct config *config;
     struct elf_file *file;
     int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    assert_int_equal(config_load(&(struct config_input){0}, &config, &(struct config_error){0}), 0);
+    assert_int_equal(config_load(&(struct config_input){}, &config, &(struct config_error){}), 0);
     assert_int_equal(elf_file_open(fd, &file), 0);
     struct symbols_source source = {fd, "self", false, file->build_id.bytes, file->build_id.size};
     uint64_t address = (uintptr_t)target - _r_debug.r_map->l_addr;
@@ -101,5 +100,5 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_failed_allocation_is_reported_and_a_retry_gives_the_full_name),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

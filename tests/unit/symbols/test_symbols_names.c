@@ -16,9 +16,8 @@ static void assert_reads_as(const char *mangled, const char *expected)
     assert_string_equal(readable, expected);
 }
 
-static void cxx_and_rust_names_are_demangled_and_others_kept(void **state)
+static void cxx_and_rust_names_are_demangled_and_others_kept(void **)
 {
-    (void)state;
     assert_reads_as("_ZN4shop4Cart3addEil", "shop::Cart::add");
     assert_reads_as("_ZN4shop3sumIlEET_S1_", "shop::sum<long>");
     assert_reads_as("_Znwm", "operator new");
@@ -30,9 +29,8 @@ static void cxx_and_rust_names_are_demangled_and_others_kept(void **state)
     assert_reads_as("_RNvNtCs1234_5tally", "_RNvNtCs1234_5tally");
 }
 
-static void only_a_compilers_suffixes_are_cut(void **state)
+static void only_a_compilers_suffixes_are_cut(void **)
 {
-    (void)state;
     static const char *const parts[] = {"run.cold",       "run.cold.2",   "run.isra.0.cold",
                                         "run.lto_priv.1", "run.llvm.123", "run.part.0.constprop.3"};
     static const char *const wholes[] = {"run",    "maps.clone", "main.init.0",
@@ -49,9 +47,8 @@ static void append(const char *piece, size_t times)
         length += (size_t)snprintf(name + length, sizeof name - length, "%s", piece);
 }
 
-static void a_name_that_expands_exponentially_is_cut(void **state)
+static void a_name_that_expands_exponentially_is_cut(void **)
 {
-    (void)state;
     /* Each argument is a pair of the argument before it. */
     (void)snprintf(name, sizeof name, "_Z1fI1PIiiE");
     for (const char *last = "123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *last; last++)
@@ -84,12 +81,11 @@ static void *demangle_deep_names(void *named_count)
             *(size_t *)named_count += readable[0] != '\0';
         }
     }
-    return NULL;
+    return nullptr;
 }
 
-static void deep_names_fit_in_half_the_promised_stack(void **state)
+static void deep_names_fit_in_half_the_promised_stack(void **)
 {
-    (void)state;
     pthread_attr_t attributes;
     pthread_t thread;
     size_t named_count = 0;
@@ -98,14 +94,13 @@ static void deep_names_fit_in_half_the_promised_stack(void **state)
 
     assert_int_equal(pthread_create(&thread, &attributes, demangle_deep_names, &named_count), 0);
 
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
     assert_int_equal(named_count, 5 * 1100);
     pthread_attr_destroy(&attributes);
 }
 
-static void offset_names_are_told_from_real_ones(void **state)
+static void offset_names_are_told_from_real_ones(void **)
 {
-    (void)state;
     assert_true(symbols_is_offset_name("libstdc++.so.6+0x9f3a0"));
     assert_false(symbols_is_offset_name("operator+"));
     assert_false(symbols_is_offset_name("shift<1+0x2>"));
@@ -121,5 +116,5 @@ int main(void)
         cmocka_unit_test(deep_names_fit_in_half_the_promised_stack),
         cmocka_unit_test(offset_names_are_told_from_real_ones),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -4,10 +4,9 @@
 #include "symbols/ranges.h"
 #include "tests/unit/unit.h"
 
-static void a_search_gives_every_range_that_holds_the_address_innermost_first(void **state)
+static void a_search_gives_every_range_that_holds_the_address_innermost_first(void **)
 {
-    (void)state;
-    struct ranges ranges = {0};
+    struct ranges ranges = {};
     uint64_t random = 1;
     for (uint32_t i = 0; i < 300; i++) {
         uint64_t size = 1 + random_next(&random) % (i % 50 ? 8 : 400);
@@ -25,7 +24,7 @@ static void a_search_gives_every_range_that_holds_the_address_innermost_first(vo
             expected = item->start == last_start ? expected + 1 : 1;
             last_start = item->start;
         }
-        const struct range *last = NULL;
+        const struct range *last = nullptr;
         for (const struct range *range = ranges_find(&ranges, address); range;
              range = ranges_find_alias(&ranges, address, range), found++) {
             assert_int_equal(range->start, last_start);
@@ -40,9 +39,8 @@ static void a_search_gives_every_range_that_holds_the_address_innermost_first(vo
     ranges_clear(&ranges);
 }
 
-static bool nothing_is_idle(struct budget *budget)
+static bool nothing_is_idle(struct budget *)
 {
-    (void)budget;
     return false;
 }
 
@@ -59,9 +57,8 @@ static size_t fill(struct budget *budget)
     return memory;
 }
 
-static void a_table_stops_at_its_budget_and_gives_all_of_it_back(void **state)
+static void a_table_stops_at_its_budget_and_gives_all_of_it_back(void **)
 {
-    (void)state;
     struct budget budget = {.max_memory = 1 << 16, .release_idle = nothing_is_idle};
 
     size_t memory = fill(&budget);
@@ -77,5 +74,5 @@ int main(void)
         cmocka_unit_test(a_search_gives_every_range_that_holds_the_address_innermost_first),
         cmocka_unit_test(a_table_stops_at_its_budget_and_gives_all_of_it_back),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -5,8 +5,8 @@
 #include "tests/unit/unit.h"
 #include "viewer/top/growth.h"
 
-#define INTERVAL (512.0 * 1024)
-#define TRIALS 1000
+static constexpr double INTERVAL = 512.0 * 1024;
+static constexpr int TRIALS = 1000;
 
 enum {
     MAX_SNAPSHOTS = 240
@@ -45,8 +45,8 @@ static void simulate(struct workload workload, uint64_t *state, double *bytes, s
 
 static struct growth judge(const double *bytes, size_t count, double interval, double block_bytes)
 {
-    return growth_judge(&(struct growth_series){bytes, count, interval, block_bytes, 1,
-                                                (double[MAX_SNAPSHOTS]){0}});
+    return growth_judge(
+        &(struct growth_series){bytes, count, interval, block_bytes, 1, (double[MAX_SNAPSHOTS]){}});
 }
 
 static double share_reported(const char *name, struct workload workload, size_t count)
@@ -75,9 +75,8 @@ static void assert_found(const char *name, struct workload workload, size_t fewe
     assert_true(share_reported(name, workload, MAX_SNAPSHOTS) >= least);
 }
 
-static double steady(double time)
+static double steady(double)
 {
-    (void)time;
     return 40;
 }
 
@@ -136,9 +135,8 @@ static double leak_beside_churn(double time)
     return 40 + 4 * leak(time);
 }
 
-static void sampling_noise_is_no_leak(void **state)
+static void sampling_noise_is_no_leak(void **)
 {
-    (void)state;
     assert_rarely_reported("short-lived blocks", (struct workload){steady, 0}, 0.01);
     assert_rarely_reported("long-lived blocks", (struct workload){steady, 0.9}, 0.01);
     assert_rarely_reported("many long-lived blocks", (struct workload){large_and_steady, 0.9},
@@ -146,9 +144,8 @@ static void sampling_noise_is_no_leak(void **state)
     assert_rarely_reported("very long-lived blocks", (struct workload){steady, 0.995}, 0.01);
 }
 
-static void growth_that_ends_is_no_leak(void **state)
+static void growth_that_ends_is_no_leak(void **)
 {
-    (void)state;
     assert_rarely_reported("one jump", (struct workload){jump, 1}, 0.01);
     assert_rarely_reported("one jump, with churn", (struct workload){jump, 0.5}, 0.01);
     assert_rarely_reported("a cache that fills up", (struct workload){cache_filling_up, 1}, 0.01);
@@ -156,9 +153,8 @@ static void growth_that_ends_is_no_leak(void **state)
     assert_rarely_reported("a sawtooth", (struct workload){sawtooth, 1}, 0.05);
 }
 
-static void leaks_are_found(void **state)
+static void leaks_are_found(void **)
 {
-    (void)state;
     assert_found("50 MiB", (struct workload){leak, 1}, 8, 0.95);
     assert_found("10 MiB", (struct workload){small_leak, 1}, 8, 0.5);
     assert_found("50 MiB on 500 MiB", (struct workload){leak_on_a_large_base, 1}, 8, 0.95);
@@ -167,9 +163,8 @@ static void leaks_are_found(void **state)
     assert_found("with churn", (struct workload){leak_beside_churn, 0}, 8, 0.9);
 }
 
-static void the_rate_is_unbiased(void **state)
+static void the_rate_is_unbiased(void **)
 {
-    (void)state;
     uint64_t generator = 1;
     double bytes[MAX_SNAPSHOTS], sum = 0, found = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
@@ -182,17 +177,15 @@ static void the_rate_is_unbiased(void **state)
     assert_true(fabs(sum / found / INTERVAL - 1) < 0.02);
 }
 
-static void blocks_that_are_always_sampled_need_no_margin(void **state)
+static void blocks_that_are_always_sampled_need_no_margin(void **)
 {
-    (void)state;
     const double one_more_each_time[] = {100, 200, 300, 400};
     assert_true(judge(one_more_each_time, 4, 1, 100).keeps_growing);
     assert_false(judge(one_more_each_time, 4, INTERVAL, 100).keeps_growing);
 }
 
-static void a_vector_leaks_until_it_is_overdue_to_double(void **state)
+static void a_vector_leaks_until_it_is_overdue_to_double(void **)
 {
-    (void)state;
     double bytes[MAX_SNAPSHOTS];
     for (size_t index = 0; index < MAX_SNAPSHOTS; index++)
         bytes[index] = 0x1p20 * exp2(ceil(log2((double)index + 1)));
@@ -215,5 +208,5 @@ int main(void)
         cmocka_unit_test(blocks_that_are_always_sampled_need_no_margin),
         cmocka_unit_test(a_vector_leaks_until_it_is_overdue_to_double),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -7,12 +7,11 @@
 #include "viewer/units.h"
 
 #define SECOND INT64_C(1000000000)
-#define MIDNIGHT (1799020800 * SECOND) /* 2027-01-04, in UTC. */
-#define AT(hour, minute) (MIDNIGHT + ((hour)*3600 + (minute)*60) * SECOND)
+static constexpr int64_t MIDNIGHT = 1799020800 * SECOND; /* 2027-01-04, in UTC. */
+#define AT(hour, minute) (MIDNIGHT + ((hour) * 3600 + (minute) * 60) * SECOND)
 
-static void times_are_read_as_people_write_them(void **state)
+static void times_are_read_as_people_write_them(void **)
 {
-    (void)state;
     static const struct {
         const char *text;
         int64_t time_ns;
@@ -41,23 +40,21 @@ static void times_are_read_as_people_write_them(void **state)
     }
 }
 
-static void what_is_no_time_is_refused(void **state)
+static void what_is_no_time_is_refused(void **)
 {
-    (void)state;
     static const char *const cases[] = {
         "",      "15",         "yesterday",       "2027-02-31",         "2027-01-04x",
         "25:00", "9999-01-01", "2027-01-04T09",   "2027-01-04 09:05.5", "20270104T0905Z",
         "-1h",   "@",          "@99999999999999", "09:05 CET",          "27-01-04",
     };
     for (size_t index = 0; index < ARRAY_LENGTH(cases); index++) {
-        if (moment_parse(cases[index], AT(12, 0), &(int64_t){0}))
+        if (moment_parse(cases[index], AT(12, 0), &(int64_t){}))
             fail_msg("\"%s\" was taken", cases[index]);
     }
 }
 
-static void values_get_three_digits_and_a_fitting_unit(void **state)
+static void values_get_three_digits_and_a_fitting_unit(void **)
 {
-    (void)state;
     assert_string_equal(UNITS(0, "bytes"), "0");
     assert_string_equal(UNITS(999, "bytes"), "999 B");
     assert_string_equal(UNITS(1000, "bytes"), "0.98 KiB");
@@ -74,16 +71,15 @@ static void values_get_three_digits_and_a_fitting_unit(void **state)
 static void assert_printed_as(const char *text, const char *expected)
 {
     char *printed;
-    FILE *stream = open_memstream(&printed, &(size_t){0});
+    FILE *stream = open_memstream(&printed, &(size_t){});
     printable_put(text, stream);
     assert_int_equal(fclose(stream), 0);
     assert_string_equal(printed, expected);
     free(printed);
 }
 
-static void only_what_could_drive_a_terminal_is_replaced(void **state)
+static void only_what_could_drive_a_terminal_is_replaced(void **)
 {
-    (void)state;
     assert_printed_as("größe::<T>…", "größe::<T>…");
     assert_printed_as("a\033[2Jb\nc\177", "a?[2Jb?c?");
     assert_printed_as("a\xc2\x9bz\xe2\x80\xaez\xe2\x80\xac", "a?z?z?");
@@ -98,5 +94,5 @@ int main(void)
         cmocka_unit_test(values_get_three_digits_and_a_fitting_unit),
         cmocka_unit_test(only_what_could_drive_a_terminal_is_replaced),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

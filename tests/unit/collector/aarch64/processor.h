@@ -2,13 +2,12 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* stp x29, x30, [sp, -32]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 32; ret */
 #define GENERATED_CODE \
     "\xfd\x7b\xbe\xa9\xfd\x03\x00\x91\x00\x00\x3f\xd6\xfd\x7b\xc2\xa8\xc0\x03\x5f\xd6"
-#define GENERATED_CALL_END 12
+static constexpr int GENERATED_CALL_END = 12;
 
 #define CALL_ON_FIBER                                            \
     ".cfi_undefined x30\n"                                       \
@@ -25,7 +24,7 @@
     ".cfi_def_cfa_offset 0\n"                 \
     "ret\n"
 
-#define GUARD_SIZE (64 << 10) /* Below a thread's stack, at any page size. */
+static constexpr int GUARD_SIZE = 64 << 10; /* Below a thread's stack, at any page size. */
 /* They have no unwind table. */
 #define LIBUNWIND_KNOWS_STUBS false
 

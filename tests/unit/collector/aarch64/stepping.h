@@ -43,7 +43,7 @@ static inline uint32_t *jump_of(uint32_t *place, const ucontext_t *context)
     if ((code & 0x7e000000) == 0x36000000) /* tbz, tbnz */
         return place + cursor_extend_sign(code >> 5, 14);
     if ((code & 0xfe000000) != 0xd6000000) /* br, blr, ret */
-        return NULL;
+        return nullptr;
     uint32_t number = code >> 5 & 31;
     return (uint32_t *)machine_strip(context->uc_mcontext.regs[number == 31 ? 30 : number]);
 }
@@ -57,7 +57,7 @@ static inline void plant_after(uint32_t *pc, const ucontext_t *context)
             places[1] = places[1] ? places[1] : jump_of(pc, context);
         places[0] = pc + 1;
     } else if (places[1] == places[0] || (*pc & 0xfe000000) == 0xd6000000) {
-        places[0] = NULL;
+        places[0] = nullptr;
     }
     /* A handler's own return uses the trampoline too, so stepping ends there. */
     if (places[1] && is_in_trampoline((uintptr_t)places[1]))
@@ -79,7 +79,7 @@ static inline void take_step(int number, siginfo_t *info, void *argument)
     for (int index = 0; index < 2; index++) {
         if (planted[index].place)
             rewrite(planted[index].place, planted[index].instruction);
-        planted[index].place = NULL;
+        planted[index].place = nullptr;
     }
     uint32_t instruction = *(uint32_t *)context->uc_mcontext.pc;
     if (instruction == BREAKPOINT(1) || instruction == BREAKPOINT(2))
@@ -94,16 +94,12 @@ static inline void at_each_step(void (*check)(int, siginfo_t *, void *))
 {
     step_check = check;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = take_step, .sa_flags = SA_SIGINFO},
-              NULL);
+              nullptr);
 }
 
 /* If the last instruction was a call, the address to which it will return; otherwise 0. */
-static inline uintptr_t call_just_made(uintptr_t last_pc, uintptr_t last_sp, uintptr_t pc,
-                                       uintptr_t sp)
+static inline uintptr_t call_just_made(uintptr_t last_pc, uintptr_t, uintptr_t, uintptr_t)
 {
-    (void)last_sp;
-    (void)pc;
-    (void)sp;
     uint32_t code = last_pc ? *(const uint32_t *)last_pc : 0;
     return code >> 26 == 0x25 || (code & 0xfefff000) == 0xd63f0000 ? last_pc + 4 : 0;
 }

@@ -13,7 +13,7 @@
 static void step_through_builds(const char *pattern, size_t count, size_t most_cut)
 {
     glob_t files;
-    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    assert_int_equal(glob(pattern, 0, nullptr, &files), 0);
     assert_int_equal(files.gl_pathc, count);
     for (size_t index = 0; index < count; index++) {
         void *library = dlopen(files.gl_pathv[index], RTLD_LAZY);
@@ -32,29 +32,25 @@ static void step_through_builds(const char *pattern, size_t count, size_t most_c
     globfree(&files);
 }
 
-static void gcc_with_and_without_frame_pointers_and_signing(void **state)
+static void gcc_with_and_without_frame_pointers_and_signing(void **)
 {
-    (void)state;
     step_through_builds(BUILDS "/frames_gcc_*.so", 5, 0);
 }
 
-static void clang_whose_tables_may_skip_prologues_and_epilogues(void **state)
+static void clang_whose_tables_may_skip_prologues_and_epilogues(void **)
 {
-    (void)state;
     step_through_builds(BUILDS "/frames_clang_*.so", 3, 0);
 }
 
-static void frames_measured_in_vectors(void **state)
+static void frames_measured_in_vectors(void **)
 {
-    (void)state;
     if (!(getauxval(AT_HWCAP) & HWCAP_SVE))
         skip();
     step_through_builds(BUILDS "/frames_sve.so", 1, 0);
 }
 
-static void frame_pointers_without_tables(void **state)
+static void frame_pointers_without_tables(void **)
 {
-    (void)state;
     /* The huge frame is too large to believe. */
     step_through_builds(BUILDS "/frames_bare*.so", 2, 250);
 }
@@ -62,9 +58,8 @@ static void frame_pointers_without_tables(void **state)
 static size_t trampoline_agreements;
 
 /* As a tick would find the registers once this handler has returned. */
-FRAME void walk_from_trampoline(int number, siginfo_t *info, void *context)
+FRAME void walk_from_trampoline(int, siginfo_t *info, void *context)
 {
-    (void)number;
     struct reference interrupted;
     walk_with_libunwind(context, &interrupted);
     for (uintptr_t offset = 0; offset <= 4; offset += 4) {
@@ -79,12 +74,11 @@ FRAME void walk_from_trampoline(int number, siginfo_t *info, void *context)
     }
 }
 
-static void both_instructions_of_the_signal_trampoline(void **state)
+static void both_instructions_of_the_signal_trampoline(void **)
 {
-    (void)state;
     sigaction(SIGUSR1,
               &(struct sigaction){.sa_sigaction = walk_from_trampoline, .sa_flags = SA_SIGINFO},
-              NULL);
+              nullptr);
 
     assert_int_equal(raise(SIGUSR1), 0);
 
@@ -100,10 +94,8 @@ static struct {
 } blocked;
 
 /* Walks with what the kernel shows of a blocked thread, if this one is in a system call. */
-static void look_at_thread(int number, siginfo_t *info, void *argument)
+static void look_at_thread(int, siginfo_t *, void *argument)
 {
-    (void)number;
-    (void)info;
     const mcontext_t *saved = &((ucontext_t *)argument)->uc_mcontext;
     if (blocked.is_seen || ((const uint32_t *)saved->pc)[-1] != 0xd4000001 ||
         saved->regs[0] != (uint64_t)-EINTR)
@@ -118,17 +110,17 @@ static void look_at_thread(int number, siginfo_t *info, void *argument)
 static void look_at_blocked(void *(*routine)(void *))
 {
     sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = look_at_thread, .sa_flags = SA_SIGINFO},
-              NULL);
+              nullptr);
     blocked.is_seen = false;
     pthread_mutex_lock(&held);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, routine, NULL), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, routine, nullptr), 0);
     while (!blocked.is_seen) {
         usleep(5000);
         pthread_kill(thread, SIGUSR1);
     }
     pthread_mutex_unlock(&held);
-    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_join(thread, nullptr), 0);
 }
 
 FRAME void *wait_in_libc(void *unused)
@@ -140,7 +132,7 @@ FRAME void *wait_in_libc(void *unused)
 
 FRAME void wait_once(void)
 {
-    syscall(SYS_futex, &(int){0}, FUTEX_WAIT, 0, NULL);
+    syscall(SYS_futex, &(int){}, FUTEX_WAIT, 0, nullptr);
 }
 
 FRAME void *wait_in_a_leaf(void *unused)
@@ -159,9 +151,8 @@ FRAME void *wait_through_a_global(void *unused)
     return unused;
 }
 
-static void a_blocked_thread_needs_no_link_register(void **state)
+static void a_blocked_thread_needs_no_link_register(void **)
 {
-    (void)state;
     look_at_blocked(wait_in_libc);
     assert_true(stack_equals(blocked.stack, &blocked.truth));
     look_at_blocked(wait_through_a_global);
@@ -182,16 +173,15 @@ FRAME void *wait_for_mutex(void *unused)
     return unused;
 }
 
-static void of_several_calls_to_a_leaf_only_the_function_is_named(void **state)
+static void of_several_calls_to_a_leaf_only_the_function_is_named(void **)
 {
-    (void)state;
     look_at_blocked(wait_for_mutex);
 
     uint64_t caller = blocked.stack.frames[blocked.stack.depth - 2];
     if (caller != blocked.truth.frames[1]) {
         unw_proc_info_t function;
         assert_int_equal(
-            unw_get_proc_info_by_ip(unw_local_addr_space, blocked.link - 1, &function, NULL), 0);
+            unw_get_proc_info_by_ip(unw_local_addr_space, blocked.link - 1, &function, nullptr), 0);
         blocked.truth.frames[1] = frame_at(function.start_ip);
     }
     assert_true(stack_equals(blocked.stack, &blocked.truth));
@@ -205,9 +195,8 @@ FRAME void *wait_through_a_pointer(void *unused)
     return unused;
 }
 
-static void a_caller_that_cannot_be_proved_is_cut(void **state)
+static void a_caller_that_cannot_be_proved_is_cut(void **)
 {
-    (void)state;
     look_at_blocked(wait_through_a_pointer);
 
     assert_true(blocked.stack.is_cut);
@@ -230,5 +219,5 @@ int main(void)
         cmocka_unit_test(of_several_calls_to_a_leaf_only_the_function_is_named),
         cmocka_unit_test(a_caller_that_cannot_be_proved_is_cut),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

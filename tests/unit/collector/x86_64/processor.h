@@ -2,13 +2,12 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 #define GENERATED_CODE "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"
-#define GENERATED_CALL_END 6
+static constexpr int GENERATED_CALL_END = 6;
 
 #define CALL_ON_FIBER      \
     ".cfi_undefined rip\n" \
@@ -22,7 +21,7 @@
     ".cfi_adjust_cfa_offset -frame_size\n" \
     "ret\n"
 
-#define GUARD_SIZE 4096 /* Below a thread's stack. */
+static constexpr int GUARD_SIZE = 4096; /* Below a thread's stack. */
 #define LIBUNWIND_KNOWS_STUBS true
 
 /* From a return address to within its call. */
@@ -34,6 +33,6 @@ static inline void back_into_call(ucontext_t *context)
 static inline bool is_in_trampoline(uintptr_t pc)
 {
     struct sigaction action;
-    sigaction(SIGTRAP, NULL, &action);
+    sigaction(SIGTRAP, nullptr, &action);
     return pc - (uintptr_t)action.sa_restorer < 9;
 }

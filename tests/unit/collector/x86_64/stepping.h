@@ -13,7 +13,7 @@
 
 static inline void at_each_step(void (*check)(int, siginfo_t *, void *))
 {
-    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = check, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = check, .sa_flags = SA_SIGINFO}, nullptr);
 }
 
 /* If the last instruction was a call, the address to which it will return; otherwise 0. */
