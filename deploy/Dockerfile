@@ -1,6 +1,10 @@
 # The agent and the library. From the repository's root:
 #   docker build -f deploy/Dockerfile -t profcast .
-FROM debian:12-slim AS build
+# Both stages need the same Debian release, since the package depends on its libraries.
+FROM gcc:16-trixie AS build
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends python3-pip \
+    && pip install --break-system-packages --only-binary :all: 'cmake==4.4.*'
 WORKDIR /source
 COPY scripts scripts
 RUN scripts/install-packages build
@@ -9,7 +13,7 @@ RUN cmake -B /build -G Ninja -DCMAKE_INSTALL_PREFIX=/usr \
     && cmake --build /build \
     && cpack --config /build/CPackConfig.cmake -G DEB -B /package
 
-FROM debian:12-slim
+FROM debian:trixie-slim
 RUN --mount=from=build,source=/package,target=/package \
     apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates /package/*.deb \
