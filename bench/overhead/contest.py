@@ -21,7 +21,7 @@ class Rival:
     environment: Mapping[str, str | Path] = field(default_factory=dict)
     suffix: Sequence[str] = ()
 
-    def with_peak_memory(self) -> "Rival":
+    def with_peak_memory(self) -> Rival:
         """Also reports "largest_kib". A direct child's peak would begin at this process's size."""
         variables = [f"{name}={value}" for name, value in self.environment.items()]
         timer = ["/usr/bin/time", "--format=largest_kib %M", "env", *variables]
@@ -56,7 +56,7 @@ class Series:
 
     values: Sequence[float]
 
-    def __sub__(self, other: "Series") -> "Series":
+    def __sub__(self, other: Series) -> Series:
         return Series([mine - theirs for mine, theirs in zip(self.values, other.values)])
 
     @property

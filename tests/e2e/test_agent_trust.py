@@ -1,5 +1,6 @@
 """Neither the agent nor a program depends on the other's good behaviour."""
 
+import ctypes
 import fcntl
 import os
 import random
@@ -14,6 +15,10 @@ import pytest
 from support import agents, profiles
 from support.agents import EXACT_HEAP, MIB, SHORT_WINDOWS, UNPRIVILEGED, wait_until
 from support.agents import stage_fixture  # noqa: F401
+
+# Portable builds of Python lack these and os.memfd_create.
+MFD_CLOEXEC, MFD_ALLOW_SEALING = 1, 2
+F_ADD_SEALS, F_SEAL_SHRINK, F_SEAL_WRITE = 1033, 2, 8
 
 HAS_REGION = 1
 REGION_ID = 7
@@ -71,13 +76,13 @@ def test_a_stopped_agent_leaves_the_program_its_descriptor_passing(stage):
     assert "too many others were waiting for the agent" in tree.said()
 
 
-def make_region(size=4096, seals=fcntl.F_SEAL_SHRINK, entries=0, file=None):
+def make_region(size=4096, seals=F_SEAL_SHRINK, entries=0, file=None):
     """By default the smallest sound one: a header and no tables."""
-    file = file or os.memfd_create("region", os.MFD_ALLOW_SEALING)
+    file = file or ctypes.CDLL(None).memfd_create(b"region", MFD_CLOEXEC | MFD_ALLOW_SEALING)
     os.ftruncate(file, size)
     os.pwrite(file, struct.pack("8sIIIIQ", b"profcast", 1, entries, 0, 0, REGION_ID), 0)
     if seals:
-        fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
+        fcntl.fcntl(file, F_ADD_SEALS, seals)
     return file
 
 
@@ -121,7 +126,7 @@ def test_a_sidecar_refuses_what_is_no_sound_region_and_keeps_no_descriptor(stage
     sound = make_region()
     for file in (
         make_region(seals=0), make_region(size=8192), make_region(entries=1 << 30),
-        make_region(size=1 << 40), make_region(seals=fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_WRITE),
+        make_region(size=1 << 40), make_region(seals=F_SEAL_SHRINK | F_SEAL_WRITE),
         os.open(f"/proc/self/fd/{sound}", os.O_RDONLY), os.open(os.devnull, os.O_RDWR),
         make_region(seals=0, file=os.open(plain, os.O_RDWR | os.O_CREAT)),
     ):

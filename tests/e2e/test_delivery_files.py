@@ -3,7 +3,7 @@
 import re
 import shutil
 import subprocess
-from datetime import datetime, timezone
+from datetime import datetime, UTC
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,7 @@ pytest_plugins = ["support.delivery_fixtures"]
 
 def test_each_kind_gets_a_file_named_by_service_kind_and_time(start_driver, tmp_path):
     driver = start_driver(output_dir="a/b")
-    moment = datetime(2028, 2, 29, 23, 59, 58, tzinfo=timezone.utc)
+    moment = datetime(2028, 2, 29, 23, 59, 58, tzinfo=UTC)
     for kind in "cpu", "alloc", "heap", "peak", "killed":
         driver.submit(kind, time_ns=int(moment.timestamp()) * SECOND + 7_000_000)
     assert driver.flush()

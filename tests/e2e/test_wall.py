@@ -1,9 +1,7 @@
 """The wall-clock profile and the timeline, against threads whose days are known."""
 
 import itertools
-import os
 import platform
-import subprocess
 
 import pytest
 from perfetto.protos.perfetto.trace import perfetto_trace_pb2

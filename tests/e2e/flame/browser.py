@@ -42,7 +42,7 @@ class FlamePage:
             const look = () => {condition} ? arguments[0]() : setTimeout(look, 5);
             look();""")
 
-    def open(self, path: Path) -> "FlamePage":
+    def open(self, path: Path) -> FlamePage:
         self.driver.get(path.as_uri())
         self.wait_until('!document.getElementById("message").textContent.startsWith("Loading")')
         return self

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 import time
 import urllib.request
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta, UTC
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -79,7 +79,7 @@ class Server:
     def query(self, kind: str, sample_type: str, **labels: str) -> tuple[int, set[str]]:
         """The total and the function names, over the last hour's profiles with these labels."""
         selector = ",".join(f"{name}={json.dumps(value)}" for name, value in labels.items())
-        now = datetime.now(timezone.utc)
+        now = datetime.now(UTC)
         return self._merge(kind, type_id(kind, sample_type), "{" + selector + "}",
                            now - timedelta(hours=1), now + timedelta(minutes=5))
 

@@ -31,7 +31,7 @@ class Symbolizer:
             stderr=self._log, **options,
         )
 
-    def __enter__(self) -> "Symbolizer":
+    def __enter__(self) -> Symbolizer:
         return self
 
     def __exit__(self, *_: object) -> None:
