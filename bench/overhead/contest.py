@@ -1,5 +1,7 @@
 """Runs rival commands interleaved, and prints medians, spreads and ratios."""
 
+import functools
+import operator
 import os
 import random
 import statistics
@@ -57,7 +59,7 @@ class Series:
     values: Sequence[float]
 
     def __sub__(self, other: Series) -> Series:
-        return Series([mine - theirs for mine, theirs in zip(self.values, other.values)])
+        return Series(list(map(operator.sub, self.values, other.values, strict=True)))
 
     @property
     def median(self) -> float:
@@ -72,6 +74,12 @@ class Series:
     def __str__(self) -> str:
         digits = 2 if abs(self.median) < 10 else 1 if abs(self.median) < 100 else 0
         return f"{self.median:.{digits}f} ± {self.spread:.{digits}f}"
+
+
+@functools.cache
+def go_pprof() -> str:
+    """The program behind `go tool pprof`. Go builds it on first use, which is not pprof's cost."""
+    return subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
 
 
 def contest(

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from contest import go_pprof
 from support.ports import free_port
 
 FIRST_WINDOW_SECONDS = 18
@@ -113,8 +114,7 @@ def total(folder: Path, kind: str, *flags: str) -> float:
     if not files:
         return 0
     text = subprocess.check_output(
-        ["go", "tool", "pprof", "-top", "-symbolize=none", *flags, *files], text=True,
-        env={"HOME": str(folder)},
+        [go_pprof(), "-top", "-symbolize=none", *flags, *files], text=True
     )
     return float(re.findall(r"of ([0-9.e+]+)\w* total", text)[0])
 

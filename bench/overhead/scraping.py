@@ -102,5 +102,5 @@ def measure(build: Path, program: Path) -> None:
             for size in sizes:
                 with serving(build, program, *size) as endpoint:
                     costs.append(cost(endpoint, route))
-            times, peaks = zip(*costs)
+            times, peaks = zip(*costs, strict=True)
             print(f"| {load}", f"`{route}`", *times, *peaks, sep=" | ", end=" |\n", flush=True)

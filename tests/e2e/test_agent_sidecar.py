@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from itertools import pairwise
 
 import pytest
 
@@ -85,7 +86,8 @@ def test_restarts_count_nothing_twice_and_lose_nothing(stage, habit):
     client = stage.client(stage.steps(f"{habit} leak 2 spin leak 1 spin burn 100 time"), EXACT_HEAP)
 
     # The last window is long: without samples, it could not take the clock's correction downward.
-    for folder, following, window in zip(folders, folders[1:], (SHORT_WINDOWS, {"window": "1h"})):
+    windows = (SHORT_WINDOWS, {"window": "1h"})
+    for (folder, following), window in zip(pairwise(folders), windows, strict=True):
         wait_for_cpu(folder)
         agents.end(sidecar)
         if folder == folders[0]:
@@ -200,7 +202,7 @@ def test_it_supplies_the_rates_that_a_program_has_not_chosen(stage):
     ]
 
     for service, periods in (("plain", (20 * MS, 4096)), ("chooser", (5 * MS, 1))):
-        for kind, period in zip(("cpu", "heap"), periods):
+        for kind, period in zip(("cpu", "heap"), periods, strict=True):
             wait_until(lambda: profiles_of(stage.outcome.folder, service, kind))
             assert profiles_of(stage.outcome.folder, service, kind)[-1].period == period
     for client in clients:

@@ -3,6 +3,7 @@
 import email.utils
 import os
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -115,7 +116,8 @@ def test_the_pause_doubles_up_to_its_cap(start_driver, pyroscope):
     wait_until(lambda: pyroscope.uploads)
     times = [request.arrived for request in pyroscope.requests]
     least = [0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128, 0.128]
-    assert all(later - earlier >= pause for earlier, later, pause in zip(times, times[1:], least))
+    pauses = [later - earlier for earlier, later in pairwise(times)]
+    assert all(pause >= limit for pause, limit in zip(pauses, least, strict=True))
 
 
 def test_retry_after_in_seconds_is_waited_out(start_driver, pyroscope):
@@ -210,7 +212,7 @@ def test_an_outage_of_100_windows_costs_resolution_but_no_total(start_driver, st
     received = [upload.profile for upload in standin.uploads_by_time()]
     flows = [profile for profile in received if profile.default_sample_type == "cpu"]
     assert all(profile.duration_ns <= 300 * SECOND for profile in flows)
-    assert all(a.time_ns + a.duration_ns <= b.time_ns for a, b in zip(flows, flows[1:]))
+    assert all(a.time_ns + a.duration_ns <= b.time_ns for a, b in pairwise(flows))
     heaps = {(profile.time_ns - start) // (15 * SECOND): profile.samples[0].values["inuse_objects"]
              for profile in received if profile.default_sample_type == "inuse_space"}
     assert 5 < len(heaps) < 50 and max(heaps) == 99

@@ -96,7 +96,7 @@ def test_the_agent_is_exposed_little():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_a_confined_service_is_profiled_by_the_confined_agent(build, stage, image, pyroscope, parca):
+def test_the_confined_agent_profiles_a_confined_service(build, stage, image, pyroscope, parca):
     containers.require_namespaces()
     unit = read_unit(AGENT)
     runtime = Mount(volume(stage, "run", 0o755, DYNAMIC_USER),

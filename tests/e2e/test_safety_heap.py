@@ -54,7 +54,7 @@ def test_an_allocator_that_comes_first_is_left_alone_and_named(build, tmp_path, 
 
 
 def compile_native_calls(folder, allocator, *flags):
-    names = zip(("ALLOCATE", "RESIZE", "RELEASE"), NATIVE_CALLS[allocator])
+    names = zip(("ALLOCATE", "RESIZE", "RELEASE"), NATIVE_CALLS[allocator], strict=True)
     macros = [f"-D{macro}={name}" for macro, name in names]
     return compile_program(folder, "gcc", "native_calls.c", *macros, *flags,
                            f"-l:{library(allocator)}")

@@ -33,7 +33,7 @@ def test_no_address_outside_a_symbol_gets_its_name(symbolizer, tmp_path):
     exported = elf.function(library, "plugin_run")
     symbolizer.open(strip(library, tmp_path / "bare.so"))
     addresses = elf.code_addresses(library, 10_000) + [0, 2**40, 2**64 - 1]
-    for address, (frame,) in zip(addresses, symbolizer.resolve_all(addresses)):
+    for address, (frame,) in zip(addresses, symbolizer.resolve_all(addresses), strict=True):
         is_inside = exported.start <= address < exported.start + exported.size
         assert frame.name == "plugin_run" if is_inside else frame.name.startswith("bare.so+0x")
 

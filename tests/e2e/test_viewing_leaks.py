@@ -51,7 +51,7 @@ def test_growing_stacks_are_ranked_by_their_rate(top, tmp_path):
     [{}] * 3,
 ], ids=["new engine", "new pid", "container", "no pid"])
 def test_restarts_hide_no_leak_and_make_none(top, tmp_path, lives):
-    for number, (source, count) in enumerate(zip(lives, (20, 20, 5))):
+    for number, (source, count) in enumerate(zip(lives, (20, 20, 5), strict=True)):
         write_life(tmp_path, 20 * number, count, {
             "leak": lambda age: 2 * age + 1,
             "cache": lambda age: 5 * min(age, 6),

@@ -75,7 +75,7 @@ def compare(path: Path, addresses: list[int], answers: list[list[Frame]]) -> Com
                 bool(starts(name, address) & (their_starts or starts(name, address)))
                 and [frame.system_name for frame in ours[:-1]]
                 == [frame["FunctionName"] for frame in theirs[:-1]]
-                and all(map(is_same_place, ours, theirs))
+                and all(map(is_same_place, ours, theirs, strict=True))
             )
         else:
             agrees = not starts(their_name, address)
