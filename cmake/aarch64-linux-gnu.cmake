@@ -1,9 +1,14 @@
-# A toolchain file for Debian's cross compiler. AARCH64_ROOT in the environment names a folder of
-# unpacked arm64 packages, such as scripts/unpack-arm64 makes.
+# A toolchain file for Clang with Debian's cross binutils and libgcc, since Debian's cross GCC is too old for
+# C23. AARCH64_ROOT in the environment names a folder of unpacked arm64 packages, such as
+# scripts/unpack-arm64 makes.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+set(CMAKE_C_COMPILER clang-22)
+set(CMAKE_CXX_COMPILER clang++-22)
+set(CMAKE_C_COMPILER_TARGET aarch64-linux-gnu)
+set(CMAKE_CXX_COMPILER_TARGET aarch64-linux-gnu)
+set(CMAKE_C_COMPILER_EXTERNAL_TOOLCHAIN /usr)
+set(CMAKE_CXX_COMPILER_EXTERNAL_TOOLCHAIN /usr)
 
 set(AARCH64_ROOT $ENV{AARCH64_ROOT} CACHE PATH "Unpacked arm64 packages")
 list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES AARCH64_ROOT)

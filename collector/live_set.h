@@ -17,7 +17,7 @@ enum {
 };
 
 /* Set in the address of a block that an allocator reported. The filter ignores it. */
-static constexpr uint64_t LIVE_SET_REPORTED = UINT64_C(1) << (MACHINE_POINTER_TAG ? 55 : 61);
+static constexpr uint64_t LIVE_SET_REPORTED = UINT64_C(1) << (MACHINE_POINTER_TAG != 0 ? 55 : 61);
 
 /* A block is known by its address without any tag. */
 static inline uint64_t live_set_key(const void *address)

@@ -13,8 +13,8 @@ enum {
 
 static thread_local jmp_buf *out_of_memory;
 
-/* libdw's own handler ends the process, and a handler must not return. */
-[[noreturn]] static void abandon_job(void)
+/* libdw's own handler ends the process. A handler must not return, and its type must say so. */
+[[gnu::noreturn]] static void abandon_job(void)
 {
     longjmp(*out_of_memory, 1);
 }

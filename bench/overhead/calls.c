@@ -9,10 +9,8 @@
 
 #include "tests/hosts/host.h"
 
-enum {
-    ROUNDS = 20000000,
-    IDLE_SECONDS = 5
-};
+static constexpr int ROUNDS = 20000000;
+static constexpr int IDLE_SECONDS = 5;
 
 #define TIME(name, statements)                                                                    \
     do {                                                                                          \

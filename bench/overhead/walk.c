@@ -6,10 +6,8 @@
 #include "bench/overhead/deep.h"
 #include "tests/unit/collector/walking.h"
 
-enum {
-    WALKS = 200000,
-    PATHS = 4096
-};
+static constexpr int WALKS = 200000;
+static constexpr int PATHS = 4096;
 
 static struct walker walker;
 static size_t frames_seen;

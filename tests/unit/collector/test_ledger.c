@@ -9,12 +9,10 @@
 #include "engine/reader.h"
 #include "tests/unit/unit.h"
 
-enum {
-    STACKS = 4000,
-    THREADS = 4,
-    ONE = 1 << REGION_FRACTION_BITS,
-    ONE_BYTE = 1 << REGION_ENTRY_BYTE_FRACTION_BITS,
-};
+static constexpr int STACKS = 4000;
+static constexpr int THREADS = 4;
+static constexpr int ONE = 1 << REGION_FRACTION_BITS;
+static constexpr int ONE_BYTE = 1 << REGION_ENTRY_BYTE_FRACTION_BITS;
 
 /* Totals by the stack's number, with one more place for the marker of a full table. */
 struct totals {
@@ -288,11 +286,9 @@ static void the_stated_capacity_is_exact(void **)
  * half of each site's blocks are freed after the thinning. */
 static void a_terabyte_past_the_capacity_stays_unbiased(void **)
 {
-    enum {
-        SITES = 8,
-        EACH = 1 << 18,
-        INTERVAL = 512 << 10
-    };
+    constexpr int SITES = 8;
+    constexpr int EACH = 1 << 18;
+    constexpr int INTERVAL = 512 << 10;
     for (uint64_t block = 0; block < SITES * EACH; block++)
         allocate(block / EACH, 16 + block * 4096,
                  poisson_weigh(16 << 2 * (block / EACH), INTERVAL));

@@ -32,10 +32,8 @@ static void an_interval_of_one_records_every_block_exactly(void **)
 /* Kolmogorov's statistic, on a grid; 1.95 is its 99.9th percentile. */
 static void gaps_are_exponential(void **)
 {
-    enum {
-        DRAWS = 400000,
-        POINTS = 64
-    };
+    constexpr int DRAWS = 400000;
+    constexpr int POINTS = 64;
     uint64_t random_state = 7;
     for (size_t index = 0; index < sizeof intervals / sizeof *intervals; index++) {
         uint64_t interval = intervals[index];

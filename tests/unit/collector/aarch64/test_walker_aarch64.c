@@ -151,11 +151,27 @@ FRAME void *wait_through_a_global(void *unused)
     return unused;
 }
 
+FRAME void wait_above_locals(void)
+{
+    volatile char locals[600];
+    locals[0] = 0;
+    syscall(SYS_futex, &(int){}, FUTEX_WAIT, locals[0], nullptr);
+}
+
+FRAME void *wait_in_a_large_frame(void *unused)
+{
+    while (!blocked.is_seen)
+        wait_above_locals();
+    return unused;
+}
+
 static void a_blocked_thread_needs_no_link_register(void **)
 {
     look_at_blocked(wait_in_libc);
     assert_true(stack_equals(blocked.stack, &blocked.truth));
     look_at_blocked(wait_through_a_global);
+    assert_true(stack_equals(blocked.stack, &blocked.truth));
+    look_at_blocked(wait_in_a_large_frame);
     assert_true(stack_equals(blocked.stack, &blocked.truth));
     look_at_blocked(wait_in_a_leaf);
     assert_true(stack_equals(blocked.stack, &blocked.truth));
@@ -195,13 +211,34 @@ FRAME void *wait_through_a_pointer(void *unused)
     return unused;
 }
 
+/* Every word of the stretch looks like the frame's own return address. */
+FRAME void wait_below_a_stretch(size_t count)
+{
+    void *volatile *stretch = __builtin_alloca(count * sizeof(void *));
+    for (size_t index = 0; index < count; index++)
+        stretch[index] = __builtin_return_address(0);
+    static int never;
+    syscall(SYS_futex, &never, FUTEX_WAIT, 0, nullptr);
+}
+
+FRAME void *wait_in_a_stretched_frame(void *unused)
+{
+    static volatile size_t count = 64;
+    while (!blocked.is_seen)
+        wait_below_a_stretch(count);
+    return unused;
+}
+
 static void a_caller_that_cannot_be_proved_is_cut(void **)
 {
-    look_at_blocked(wait_through_a_pointer);
+    void *(*routines[])(void *) = {wait_through_a_pointer, wait_in_a_stretched_frame};
+    for (size_t index = 0; index < sizeof routines / sizeof *routines; index++) {
+        look_at_blocked(routines[index]);
 
-    assert_true(blocked.stack.is_cut);
-    assert_int_equal(blocked.stack.depth, 2);
-    assert_true(is_inner_part(blocked.stack, blocked.truth));
+        assert_true(blocked.stack.is_cut);
+        assert_int_equal(blocked.stack.depth, 2);
+        assert_true(is_inner_part(blocked.stack, blocked.truth));
+    }
 }
 
 int main(void)
