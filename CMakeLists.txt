@@ -29,6 +29,10 @@ set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# A GCC that is not a distribution's may do neither of these by default.
+include(CheckPIESupported)
+check_pie_supported()
+add_link_options(LINKER:--build-id)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

@@ -64,7 +64,7 @@ static pid_t fork_unseen(void)
         dup2(command->reply, STDOUT_FILENO);
     close_range(STDERR_FILENO + 1, ~0U, 0);
     if (!command->directory || !chdir(command->directory)) {
-        // NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): the child only calls exec
+        // NOLINTNEXTLINE(*.vfork,bugprone-unsafe-functions): the child only calls exec
         if (vfork() == 0) {
             // NOLINTNEXTLINE(clang-analyzer-unix.Vfork): this is execve
             next.execve(command->path, command->arguments, command->environment);

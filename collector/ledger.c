@@ -193,10 +193,11 @@ struct stack ledger_marker_stack(enum frame_marker marker, uint64_t *frame)
 void ledger_init(const struct region *region)
 {
     uint64_t frame;
-    struct draft draft = {.key = {.stack = ledger_marker_stack(MARKER_TABLE_FULL, &frame),
+    struct draft draft = {.key = {.kind = ENTRY_CPU,
+                                  .stack = ledger_marker_stack(MARKER_TABLE_FULL, &frame),
                                   .thread_name = ledger_no_name}};
     /* Their first pins are never released. */
-    for (draft.key.kind = ENTRY_CPU; (int)draft.key.kind < ENTRY_INDEX_FIRST_FREE; draft.key.kind++)
+    for (; (int)draft.key.kind < ENTRY_INDEX_FIRST_FREE; draft.key.kind++)
         pin_new(region, &draft);
 }
 

@@ -37,13 +37,13 @@ static struct {
     uint64_t repeats_at_ns, patience_ns;
 } offer;
 
-enum contents {
+enum {
     WITH_REGION = 1,
     WITH_MODULES = 2,
     WITH_PERF_MAP = 4,
 };
 
-static bool send_contents(int connection, const struct region *region, enum contents contents,
+static bool send_contents(int connection, const struct region *region, unsigned contents,
                           struct envelope *envelope)
 {
     if (contents & WITH_REGION)
@@ -68,7 +68,7 @@ static bool send_contents(int connection, const struct region *region, enum cont
     return !err;
 }
 
-static bool deliver(const struct region *region, enum contents contents)
+static bool deliver(const struct region *region, unsigned contents)
 {
     struct envelope envelope = {};
     if (contents & WITH_PERF_MAP) {

@@ -9,9 +9,7 @@ WORKDIR /source
 COPY scripts scripts
 RUN scripts/install-packages build
 COPY . .
-# Unlike Debian's, this GCC makes neither build IDs nor position-independent programs by default.
-RUN LDFLAGS=-Wl,--build-id cmake -B /build -G Ninja -DCMAKE_INSTALL_PREFIX=/usr \
-        -DCMAKE_C_LINK_PIE_SUPPORTED=ON \
+RUN cmake -B /build -G Ninja -DCMAKE_INSTALL_PREFIX=/usr \
     && cmake --build /build \
     && cpack --config /build/CPackConfig.cmake -G DEB -B /package
 

@@ -28,7 +28,7 @@ int main(void)
     pthread_mutex_lock(&account);
     if (pthread_create(&thread, NULL, deposit, NULL))
         return 1;
-    sleep(1);
+    sleep(1); // NOLINT(clang-analyzer-unix.BlockInCriticalSection): the wait
     pthread_mutex_unlock(&account);
     return pthread_join(thread, NULL);
 }

@@ -33,6 +33,7 @@ int folder_list(const char *folder, folder_filter *filter, const void *context,
         struct folder_file file = {.name = entry->d_name, .age = entry->d_name};
         struct stat status;
         if ((filter && !filter(context, &file)) ||
+            // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): dirfd() cannot fail
             fstatat(dirfd(directory), file.name, &status, AT_SYMLINK_NOFOLLOW) ||
             !S_ISREG(status.st_mode) || status.st_uid != user)
             continue;

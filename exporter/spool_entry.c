@@ -21,6 +21,7 @@ bool spool_entry_parse(const char *name, struct spool_entry *out)
 {
     *out = (struct spool_entry){};
     struct parcel_summary *summary = &out->summary;
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): checked by writing it again
     if (sscanf(name, "%" SCNd64 "-%" SCNd64 "-%" SCNx64 "-%" SCNu64 "-%" SCNu64, &summary->time_ns,
                &summary->duration_ns, &summary->stream, &summary->first_serial,
                &summary->last_serial) != 5 ||

@@ -47,7 +47,7 @@ static inline bool memory_is_proved(const struct memory *memory, uintptr_t addre
 [[gnu::no_sanitize("address", "thread")]] static inline uintptr_t memory_word(uintptr_t address)
 {
     typedef uintptr_t unaligned_word __attribute__((aligned(1), may_alias));
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no proved range begins at 0
+    // NOLINTNEXTLINE(clang-analyzer-core.*Dereference): no proved range begins at 0
     return *(const unaligned_word *)address;
 }
 

@@ -93,6 +93,7 @@ static uint32_t count_intact_memos(struct walker *walker)
     count -= count != walker->memo_count;
 
     for (uint32_t index = walker->first_by_fp; index < count; index++) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the root never goes by its fp
         const struct walker_memo *caller = &memos[index - 1];
         uint32_t rule = memos[index].step.rule;
         bool restores_fp = rule_restores_fp(rule);
@@ -209,6 +210,7 @@ static enum step_result step_by_guess(struct walker *walker, bool is_exact)
         return !(step->address >> FRAME_ADDRESS_BITS);
     if (code_is_signal_return(&walker->memory, step->address))
         return true;
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the first step is exact
     return frame_module(step[-1].frame) == FRAME_NO_MODULE
                ? memory_probe(&walker->memory, step->address, 1)
                : code_follows_call(&walker->memory, step->address + 1);

@@ -33,7 +33,7 @@ PYTHON = """
 import multiprocessing, signal, subprocess, threading
 def work(seed):
     return len({str(index * seed) * 9 for index in range(100000)})
-with multiprocessing.Pool(2) as pool:
+with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(work, range(4)))
 thread = threading.Thread(target=lambda: print(work(5)))
 thread.start(); thread.join()

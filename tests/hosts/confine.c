@@ -13,7 +13,8 @@ int main(int argc, char **argv)
     FILE *file = fopen(argv[1], "re");
     CHECK(file);
     static struct sock_filter code[BPF_MAXINSNS];
-    struct sock_fprog filter = {(unsigned short)fread(code, sizeof *code, BPF_MAXINSNS, file), code};
+    struct sock_fprog filter = {(unsigned short)fread(code, sizeof *code, BPF_MAXINSNS, file),
+                                code};
     CHECK(!fclose(file));
     CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
     execvp(argv[2], argv + 2);

@@ -28,6 +28,7 @@ static inline const char *generated_map_path(void)
 
 static inline char *generated_make(void)
 {
+    // NOLINTNEXTLINE(clang-analyzer-security.MmapWriteExec): as a JIT compiler does
     char *code = mmap(nullptr, GENERATED_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(code != MAP_FAILED);

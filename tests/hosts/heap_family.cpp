@@ -27,17 +27,17 @@ static void free_with_alignment(void *block)
     reinterpret_cast<void (*)(void *, size_t, size_t)>(found)(block, 256, SIZE);
 }
 
-#define WAY(name, alignment, allocate, release)                                 \
-    extern "C" __attribute__((noinline)) void name()                            \
-    {                                                                           \
-        for (int index = 0; index < 10; index++) {                              \
-            void *block = keep(allocate);                                       \
-            CHECK(block &&reinterpret_cast<uintptr_t>(block) % alignment == 0); \
-            CHECK(malloc_usable_size(block) >= SIZE);                           \
-            if (index < 7)                                                      \
-                release;                                                        \
-        }                                                                       \
-    }                                                                           \
+#define WAY(name, alignment, allocate, release)                                  \
+    extern "C" __attribute__((noinline)) void name()                             \
+    {                                                                            \
+        for (int index = 0; index < 10; index++) {                               \
+            void *block = keep(allocate);                                        \
+            CHECK(block && reinterpret_cast<uintptr_t>(block) % alignment == 0); \
+            CHECK(malloc_usable_size(block) >= SIZE);                            \
+            if (index < 7)                                                       \
+                release;                                                         \
+        }                                                                        \
+    }                                                                            \
     static int ran_##name = (name(), puts(#name));
 
 WAY(way_malloc, 16, malloc(SIZE), free(block))

@@ -15,6 +15,7 @@ __attribute__((section(".preinit_array"), used)) static void (*early)(void) = al
 CASE(allocated_before_all_constructors)
 {
     CHECK(!dlerror() && malloc_usable_size(early_block) >= 100);
+    // NOLINTNEXTLINE(bugprone-suspicious-realloc-usage): a failure ends the program
     early_block = realloc(early_block, WORK_BYTES);
     puts(early_block);
     free(early_block);

@@ -215,7 +215,7 @@ static void run_by_vfork(char *const *command)
 {
     sigset_t none;
     sigemptyset(&none);
-    // NOLINTBEGIN(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork): as shells and Python do
+    // NOLINTBEGIN(*.vfork,*.Vfork,bugprone-unsafe-functions): as shells and Python do
     pid_t child = vfork();
     if (!child) {
         signal(SIGSTKFLT, SIG_DFL);
@@ -224,7 +224,7 @@ static void run_by_vfork(char *const *command)
         execv(command[0], command);
         _exit(0);
     }
-    // NOLINTEND(clang-analyzer-*.vfork,clang-analyzer-unix.Vfork)
+    // NOLINTEND(*.vfork,*.Vfork,bugprone-unsafe-functions)
     CHECK(!status_of(child));
 }
 
@@ -411,6 +411,7 @@ CASE(has_no_descriptor_to_spare)
 CASE(lists_descriptors)
 {
     DIR *list = opendir("/proc/self/fd");
+    CHECK(list);
     for (const struct dirent *item; (item = readdir(list));)
         puts(item->d_name);
     closedir(list);

@@ -307,6 +307,7 @@ CASE(reads_errno)
         if (round % 8)
             free(block);
         burn_ms(0.002);
+        // NOLINTNEXTLINE(clang-analyzer-unix.Errno): that the hooks keep it is the point
         CHECK(*(volatile int *)&errno == EDOM);
     }
 }

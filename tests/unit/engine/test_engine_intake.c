@@ -25,6 +25,7 @@ static int call(void)
     struct sockaddr_un address;
     socklen_t length = message_address(name, &address);
     int connection = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    // NOLINTNEXTLINE(clang-analyzer-unix.StdCLibraryFunctions): without a socket, the test fails
     assert_int_equal(connect(connection, (struct sockaddr *)&address, length), 0);
     return connection;
 }

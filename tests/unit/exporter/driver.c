@@ -90,6 +90,7 @@ static size_t read_metrics(void *, struct metric *metrics, size_t capacity)
 static size_t split(char *line, char *fields[MAX_FIELDS])
 {
     size_t count = 0;
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): strcspn() stops at the end
     line[strcspn(line, "\n")] = '\0';
     while (line && count < MAX_FIELDS) {
         char *from = strsep(&line, "\t"), *to = fields[count++] = from;

@@ -51,6 +51,7 @@ static void use_heap(void)
         char *block = calloc(1, size);
         CHECK(block && !block[size - 1]);
         block[0] = 'x';
+        // NOLINTNEXTLINE(bugprone-suspicious-realloc-usage): a failure ends the program
         CHECK((block = realloc(block, 2 * size)) && block[0] == 'x');
         CHECK(malloc_usable_size(block) >= 2 * size);
         if (reallocarray) {
