@@ -212,6 +212,7 @@ def test_fetch_content_builds_it_and_leaves_the_parent_alone(worker, tmp_path):
     targets = {
         target["name"]: target
         for target in map(json.loads, map(Path.read_text, folder.glob(".cmake/**/target-*.json")))
+        if not target.get("imported")
     }
     cache = dict(re.findall(r"^(\w+):\w+=(.*)", (folder / "CMakeCache.txt").read_text(), re.M))
     of_cmake = r"_*(cmake|fetchcontent|pkg_?config|find_package|git|gnuinstalldirs|parent|prefix)_"

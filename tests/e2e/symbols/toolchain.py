@@ -22,11 +22,11 @@ def run(*command: str | Path) -> None:
 
 
 def build_program(output: Path, source: str | Path, command: str = "gcc -O2 -g") -> Path:
-    """`source` is a file in programs/, or an absolute path."""
+    """`source` is a file in programs/, or an absolute path. There is a build ID by default."""
     compiler, *flags = command.split()
     need(*(f"ld.{flag.split('=')[1]}" for flag in flags if flag.startswith("-fuse-ld=")))
     output.parent.mkdir(parents=True, exist_ok=True)
-    run(compiler, *flags, PROGRAMS / source, "-o", output)
+    run(compiler, "-Wl,--build-id", *flags, PROGRAMS / source, "-o", output)
     return output
 
 
