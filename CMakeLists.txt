@@ -29,10 +29,12 @@ set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-# A GCC that is not a distribution's may do neither of these by default.
-include(CheckPIESupported)
-check_pie_supported()
+# A GCC that is not a distribution's may make no build IDs or position-independent programs unasked.
 add_link_options(LINKER:--build-id)
+if(PROJECT_IS_TOP_LEVEL)
+  include(CheckPIESupported)
+  check_pie_supported()
+endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
