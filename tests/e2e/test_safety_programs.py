@@ -158,11 +158,12 @@ def failures_of(result):
 @each_home
 @pytest.mark.parametrize("suite", ["test_signal", "test_threading", "test_subprocess", "test_os"])
 def test_cpythons_own_tests_have_no_new_failure(build, tmp_path, home, suite):
-    if run_plain(tmp_path, [sys.executable, "-c", f"import test.{suite}"]).returncode:
+    python = need("/usr/bin/python3")  # Portable builds come without the test suite.
+    if run_plain(tmp_path, [python, "-c", f"import test.{suite}"]).returncode:
         pytest.skip("CPython's test suite is not installed")
     # A shell's background job ignores SIGINT, which several of these tests need.
     options = {"timeout": 1200, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
-    command = [sys.executable, "-m", "test", "-v", suite]
+    command = [python, "-m", "test", "-v", suite]
     plain = run_plain(tmp_path, command, **options)
 
     outcome = running.profile(
