@@ -1,6 +1,5 @@
 #include "collector/unwind/blocked.h"
 
-#include "collector/unwind/aarch64/effect.h"
 #include "collector/unwind/aarch64/instruction.h"
 #include "collector/unwind/rule.h"
 
@@ -12,26 +11,19 @@ enum {
     MAX_PAGE_BYTES = 512,
 };
 
-static constexpr intptr_t NO_HEIGHT = -1;
-
 /* A function that could have called the leaf. */
 struct suspect {
     uintptr_t link;     /* What its call would have left in the link register. */
-    uintptr_t fp;       /* Its frame pointer, if its unwind table needs it. */
     uint64_t frame;     /* Of that call, */
     uint64_t own_frame; /* and of its first instruction. */
     unsigned call_count;
 };
 
-static struct stack walk_with(struct walker *walker, uintptr_t sp, uintptr_t pc,
-                              struct suspect caller)
+static struct stack walk_with(struct walker *walker, uintptr_t sp, uintptr_t pc, uintptr_t link)
 {
-    struct registers registers = {.values = {[REGISTER_SP] = sp,
-                                             [REGISTER_PC] = pc,
-                                             [REGISTER_FP] = caller.fp,
-                                             [REGISTER_RETURN] = caller.link},
-                                  .known = REGISTERS_BASIC |
-                                           (caller.link ? register_bit(REGISTER_RETURN) : 0)};
+    struct registers registers = {
+        .values = {[REGISTER_SP] = sp, [REGISTER_PC] = pc, [REGISTER_RETURN] = link},
+        .known = REGISTERS_BASIC | (link ? register_bit(REGISTER_RETURN) : 0)};
     return walker_walk(walker, &registers);
 }
 
@@ -63,32 +55,12 @@ static uintptr_t callee_of(struct memory *memory, uintptr_t address)
     return 0;
 }
 
-/* How far above its stack pointer the function's body keeps its frame pointer. NO_HEIGHT unless the
- * prologue alone decides that. */
-static intptr_t frame_pointer_height(struct text text, const struct eh_frame_function *function)
-{
-    intptr_t height = NO_HEIGHT;
-    bool is_in_prologue = false;
-    for (uintptr_t at = function->start; at < function->start + function->size; at += 4) {
-        uint32_t instruction = instruction_at(text, at);
-        struct effect effect = effect_of(instruction);
-        bool grows = effect.sp_change < 0 && height != NO_HEIGHT;
-        if (instruction_computes_sp(instruction) || (grows && !is_in_prologue) ||
-            (effect.sets_fp && (height != NO_HEIGHT || effect.offset < 0)))
-            return NO_HEIGHT;
-        if (effect.sets_fp)
-            height = effect.offset;
-        else if (grows)
-            height -= effect.sp_change;
-        is_in_prologue = effect.sets_fp || (is_in_prologue && !instruction_may_jump(instruction));
-    }
-    return height;
-}
-
-/* Finds the calls in the function at `start` that may reach `leaf`, and during which its stack
- * pointer can have been `sp`, with its own return address `return_at` bytes above that. */
-static struct suspect examine(struct walker *walker, uintptr_t start, uintptr_t leaf, uintptr_t sp,
-                              uintptr_t return_at)
+/* Finds the calls in the function at `start` that may reach `leaf`, and during which its own return
+ * address lies `return_at` bytes above its stack pointer. It finds none if a function that it
+ * jumps to would fit as well. Tables that go by the frame pointer, as LLVM's do, never fit: such
+ * frames keep their locals lowest, where the return addresses of earlier calls survive. */
+static struct suspect examine(struct walker *walker, uintptr_t start, uintptr_t leaf,
+                              uintptr_t return_at, bool follows_jumps)
 {
     struct suspect suspect = {};
     struct module_view view;
@@ -98,29 +70,23 @@ static struct suspect examine(struct walker *walker, uintptr_t start, uintptr_t 
         return suspect;
     /* Hooks call the next definition through a pointer. */
     bool is_hook = frame_module(start + view.frame_delta) == modules_own_number;
-    struct text text = {.image = &view.image};
     const struct row *row = &walker->machine.row;
     const struct place *saved = &row->registers[REGISTER_PC];
     for (uintptr_t at = function.start; at < function.start + function.size; at += 4) {
-        uint32_t call = instruction_at(text, at);
+        uint32_t call = instruction_at((struct text){.image = &view.image}, at);
+        uintptr_t target = instruction_target(call, at);
+        if (follows_jumps && instruction_is_b(call) && target - function.start >= function.size &&
+            examine(walker, target, leaf, return_at, false).call_count)
+            return (struct suspect){};
         bool may_reach = (is_hook && instruction_is_blr(call)) ||
                          ((instruction_is_bl(call) || instruction_is_blr(call)) &&
                           callee_of(&walker->memory, at) == leaf);
-        if (!may_reach || !row_compute(&walker->machine, &function, at) ||
-            row->cfa.kind != PLACE_IN_REGISTER || saved->kind != PLACE_AT_OFFSET)
-            continue;
-        /* GCC's tables go by the stack pointer, and LLVM's by the frame pointer. */
-        bool goes_by_fp = row->cfa.number == REGISTER_FP;
-        intptr_t height = goes_by_fp                       ? frame_pointer_height(text, &function)
-                          : row->cfa.number == REGISTER_SP ? 0
-                                                           : NO_HEIGHT;
-        if (height != NO_HEIGHT &&
-            (uintptr_t)height + (uintptr_t)row->cfa.offset + (uintptr_t)saved->offset == return_at)
-            suspect = (struct suspect){.link = at + 4,
-                                       .fp = goes_by_fp ? sp + (uintptr_t)height : 0,
-                                       .frame = at + 3 + view.frame_delta,
-                                       .own_frame = function.start + view.frame_delta,
-                                       .call_count = suspect.call_count + 1};
+        if (may_reach && row_compute(&walker->machine, &function, at) &&
+            row->cfa.kind == PLACE_IN_REGISTER && row->cfa.number == REGISTER_SP &&
+            saved->kind == PLACE_AT_OFFSET &&
+            (uintptr_t)row->cfa.offset + (uintptr_t)saved->offset == return_at)
+            suspect = (struct suspect){at + 4, at + 3 + view.frame_delta,
+                                       function.start + view.frame_delta, suspect.call_count + 1};
     }
     return suspect;
 }
@@ -137,7 +103,7 @@ static struct suspect find_only_suspect(struct walker *walker, uintptr_t sp, uin
         word = machine_strip(word);
         uintptr_t start = modules_may_hold(word) ? callee_of(&walker->memory, word - 4) : 0;
         struct suspect suspect =
-            start ? examine(walker, start, leaf, sp, offset) : (struct suspect){};
+            start ? examine(walker, start, leaf, offset, true) : (struct suspect){};
         if (suspect.call_count && found.call_count)
             return (struct suspect){};
         if (suspect.call_count)
@@ -150,7 +116,7 @@ static struct suspect find_only_suspect(struct walker *walker, uintptr_t sp, uin
  * syscall() and its wait for a mutex have not. */
 struct stack blocked_walk(struct walker *walker, uintptr_t sp, uintptr_t pc)
 {
-    struct stack stack = walk_with(walker, sp, pc, (struct suspect){});
+    struct stack stack = walk_with(walker, sp, pc, 0);
     const struct walker_step stuck = walker->last_step;
     struct module_view view;
     struct eh_frame_function leaf;
@@ -160,9 +126,9 @@ struct stack blocked_walk(struct walker *walker, uintptr_t sp, uintptr_t pc)
 
     struct suspect suspect =
         find_only_suspect(walker, sp + rule_cfa_offset(stuck.rule), leaf.start);
-    stack = walk_with(walker, sp, pc, suspect);
+    stack = walk_with(walker, sp, pc, suspect.link);
     if (!walker_reached_root(walker, stack))
-        return walk_with(walker, sp, pc, (struct suspect){});
+        return walk_with(walker, sp, pc, 0);
     /* Of several calls, nothing tells which it was. The function itself is certain. */
     if (suspect.call_count > 1 && stack.depth >= 2 &&
         stack.frames[stack.depth - 2] == suspect.frame) {

@@ -71,16 +71,6 @@ static inline bool instruction_may_jump(uint32_t instruction)
     return (instruction & 0x1c000000) == 0x14000000 && !instruction_is_hint(instruction);
 }
 
-/* Sets the stack pointer to anything but itself plus a constant, as alloca does. */
-static inline bool instruction_computes_sp(uint32_t instruction)
-{
-    bool adds_register = (instruction & 0x3fe0001f) == 0x0b20001f;
-    bool copies = (instruction & 0x3f80001f) == 0x1100001f && (instruction >> 5 & 31) != 31;
-    bool masks = (instruction & 0x7f80001f) == 0x1200001f;
-    bool adds_vectors = (instruction & 0xffa0f01f) == 0x0420501f;
-    return adds_register || copies || masks || adds_vectors;
-}
-
 static inline bool instruction_is_adrp_x16(uint32_t instruction)
 {
     return (instruction & 0x9f00001f) == 0x90000010;

@@ -1,13 +1,16 @@
 profcast_unit_test(walker_aarch64 profcast_unwind PkgConfig::LIBUNWIND Threads::Threads)
 target_compile_definitions(test_walker_aarch64 PRIVATE BUILDS="${CMAKE_CURRENT_BINARY_DIR}")
 
-# frames_build(NAME command...): frames_NAME.so, from that compiler and those options.
+# fixture_build(SOURCE NAME command...): NAME.so, from that compiler and those options.
+function(fixture_build source name)
+  cmake_path(ABSOLUTE_PATH source)
+  add_custom_command(OUTPUT ${name}.so DEPENDS ${source} VERBATIM
+    COMMAND ${ARGN} -shared -fPIC -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} ${source} -o ${name}.so)
+  target_sources(test_walker_aarch64 PRIVATE ${name}.so)
+endfunction()
+
 function(frames_build name)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/../frames.c)
-  add_custom_command(OUTPUT frames_${name}.so DEPENDS ${source} VERBATIM
-    COMMAND ${ARGN} -shared -fPIC -D_GNU_SOURCE -I${PROJECT_SOURCE_DIR} ${source}
-            -o frames_${name}.so)
-  target_sources(test_walker_aarch64 PRIVATE frames_${name}.so)
+  fixture_build(../frames.c frames_${name} ${ARGN})
 endfunction()
 
 set(gcc aarch64-linux-gnu-gcc -O2)
@@ -24,3 +27,6 @@ frames_build(clang_signed ${clang} ${signed})
 frames_build(sve ${gcc} -march=armv8.2-a+sve -fomit-frame-pointer)
 frames_build(bare ${gcc} -fno-asynchronous-unwind-tables -fno-unwind-tables)
 frames_build(bare_signed ${gcc} -fno-asynchronous-unwind-tables -fno-unwind-tables ${signed})
+
+fixture_build(waits.c waits_gcc ${gcc})
+fixture_build(waits.c waits_clang ${clang})

@@ -3,12 +3,21 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
-#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
 
 #include "collector/unwind/blocked.h"
 #include "tests/unit/collector/tracing.h"
+
+static void *load(const char *path, const char *function)
+{
+    void *library = dlopen(path, RTLD_LAZY);
+    assert_non_null(library);
+    modules_scan();
+    modules_own_number = FRAME_MARKER - 1;
+    void *found = dlsym(library, function);
+    assert_non_null(found);
+    return found;
+}
 
 static void step_through_builds(const char *pattern, size_t count, size_t most_cut)
 {
@@ -16,12 +25,7 @@ static void step_through_builds(const char *pattern, size_t count, size_t most_c
     assert_int_equal(glob(pattern, 0, nullptr, &files), 0);
     assert_int_equal(files.gl_pathc, count);
     for (size_t index = 0; index < count; index++) {
-        void *library = dlopen(files.gl_pathv[index], RTLD_LAZY);
-        assert_non_null(library);
-        modules_scan();
-        modules_own_number = FRAME_MARKER - 1;
-
-        step_through((void (*)(void))dlsym(library, "compiled_frames"));
+        step_through((void (*)(void))load(files.gl_pathv[index], "compiled_frames"));
 
         print_message("%s: ", basename(files.gl_pathv[index]));
         report();
@@ -114,7 +118,7 @@ static void look_at_blocked(void *(*routine)(void *))
     blocked.is_seen = false;
     pthread_mutex_lock(&held);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, nullptr, routine, nullptr), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, routine, &blocked.is_seen), 0);
     while (!blocked.is_seen) {
         usleep(5000);
         pthread_kill(thread, SIGUSR1);
@@ -130,51 +134,22 @@ FRAME void *wait_in_libc(void *unused)
     return unused;
 }
 
-FRAME void wait_once(void)
+static void look_at_wait(const char *path, const char *routine)
 {
-    syscall(SYS_futex, &(int){}, FUTEX_WAIT, 0, nullptr);
-}
-
-FRAME void *wait_in_a_leaf(void *unused)
-{
-    while (!blocked.is_seen)
-        wait_once();
-    return unused;
-}
-
-static void (*volatile global_wait)(void) = wait_once;
-
-FRAME void *wait_through_a_global(void *unused)
-{
-    while (!blocked.is_seen)
-        global_wait();
-    return unused;
-}
-
-FRAME void wait_above_locals(void)
-{
-    volatile char locals[600];
-    locals[0] = 0;
-    syscall(SYS_futex, &(int){}, FUTEX_WAIT, locals[0], nullptr);
-}
-
-FRAME void *wait_in_a_large_frame(void *unused)
-{
-    while (!blocked.is_seen)
-        wait_above_locals();
-    return unused;
+    print_message("%s: %s\n", basename(path), routine);
+    look_at_blocked((void *(*)(void *))load(path, routine));
 }
 
 static void a_blocked_thread_needs_no_link_register(void **)
 {
     look_at_blocked(wait_in_libc);
     assert_true(stack_equals(blocked.stack, &blocked.truth));
-    look_at_blocked(wait_through_a_global);
-    assert_true(stack_equals(blocked.stack, &blocked.truth));
-    look_at_blocked(wait_in_a_large_frame);
-    assert_true(stack_equals(blocked.stack, &blocked.truth));
-    look_at_blocked(wait_in_a_leaf);
-    assert_true(stack_equals(blocked.stack, &blocked.truth));
+
+    const char *routines[] = {"wait_in_a_leaf", "wait_through_a_global", "wait_in_a_large_frame"};
+    for (size_t index = 0; index < sizeof routines / sizeof *routines; index++) {
+        look_at_wait(BUILDS "/waits_gcc.so", routines[index]);
+        assert_true(stack_equals(blocked.stack, &blocked.truth));
+    }
 }
 
 FRAME void lock_once(void)
@@ -203,41 +178,22 @@ static void of_several_calls_to_a_leaf_only_the_function_is_named(void **)
     assert_true(stack_equals(blocked.stack, &blocked.truth));
 }
 
-FRAME void *wait_through_a_pointer(void *unused)
+static void assert_cut_above_the_leaf(const char *path, const char *routine)
 {
-    void (*volatile wait)(void) = wait_once;
-    while (!blocked.is_seen)
-        wait();
-    return unused;
-}
+    look_at_wait(path, routine);
 
-/* Every word of the stretch looks like the frame's own return address. */
-FRAME void wait_below_a_stretch(size_t count)
-{
-    void *volatile *stretch = __builtin_alloca(count * sizeof(void *));
-    for (size_t index = 0; index < count; index++)
-        stretch[index] = __builtin_return_address(0);
-    static int never;
-    syscall(SYS_futex, &never, FUTEX_WAIT, 0, nullptr);
-}
-
-FRAME void *wait_in_a_stretched_frame(void *unused)
-{
-    static volatile size_t count = 64;
-    while (!blocked.is_seen)
-        wait_below_a_stretch(count);
-    return unused;
+    assert_true(blocked.stack.is_cut);
+    assert_int_equal(blocked.stack.depth, 2);
+    assert_true(is_inner_part(blocked.stack, blocked.truth));
 }
 
 static void a_caller_that_cannot_be_proved_is_cut(void **)
 {
-    void *(*routines[])(void *) = {wait_through_a_pointer, wait_in_a_stretched_frame};
+    const char *routines[] = {"wait_through_a_pointer", "wait_after_a_tail_call",
+                              "wait_after_waking"};
     for (size_t index = 0; index < sizeof routines / sizeof *routines; index++) {
-        look_at_blocked(routines[index]);
-
-        assert_true(blocked.stack.is_cut);
-        assert_int_equal(blocked.stack.depth, 2);
-        assert_true(is_inner_part(blocked.stack, blocked.truth));
+        assert_cut_above_the_leaf(BUILDS "/waits_gcc.so", routines[index]);
+        assert_cut_above_the_leaf(BUILDS "/waits_clang.so", routines[index]);
     }
 }
 
