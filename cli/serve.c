@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/resource.h>
@@ -20,9 +20,13 @@ static constexpr uint64_t DESERTED_LIMIT_NS = 1500 * NS_PER_MS;
 /* A service manager signals a whole tree at once, and the shutdown is worth a profile too. */
 static constexpr uint64_t TERMINATION_GRACE_NS = 3 * NS_PER_SECOND;
 
-enum {
-    KEPT_MEMORY = 8 << 20
-};
+/* Every window needs the same few megabytes, which would be faulted in anew each time. Once glibc
+ * has unmapped a block, it keeps twice that much. Unlike mallopt(), this lets it go on adapting. */
+static void keep_working_memory(void)
+{
+    void *volatile block = malloc(4 << 20);
+    free(block);
+}
 
 struct engine *serve_begin(const struct engine_options *options, int *signals)
 {
@@ -35,9 +39,7 @@ struct engine *serve_begin(const struct engine_options *options, int *signals)
     sigaddset(&set, SIGTERM);
     *signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 
-    /* Every window needs the same few megabytes, which would be faulted in anew each time. */
-    mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY);
-    mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY / 2);
+    keep_working_memory();
 
     struct rlimit limit;
     if (!getrlimit(RLIMIT_NOFILE, &limit))
