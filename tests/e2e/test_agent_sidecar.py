@@ -243,7 +243,10 @@ def test_it_names_code_from_other_mount_and_pid_namespaces(stage, kernel):
     sidecar.finish()
 
     assert not (stage.folder / "private/app").exists()
-    assert_sampled(stage.outcome.total("cpu", "burn"), 1600 * MS, threads=2)
+    assert_sampled(
+        stage.outcome.total("cpu", "burn"), 1600 * MS, threads=2,
+        other_steps_ns=(true_ns - 1600 * MS) / 2,
+    )
     assert stage.outcome.total("cpu") < true_ns * 1.05
     assert stage.outcome.total("alloc_space", "leak") == 4 * MIB
     assert stage.outcome.total("inuse_space", "leak_more", kind="killed") == 2 * MIB
