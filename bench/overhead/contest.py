@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -82,16 +83,34 @@ def go_pprof() -> str:
     return subprocess.check_output(["go", "tool", "-n", "pprof"], text=True).strip()
 
 
+def keep_to_one_core() -> None:
+    """Applies to the calling thread and the processes that it starts."""
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
 def contest(
     rivals: Mapping[str, Rival], command: Sequence[str | Path], rounds: int,
-    measure: Callable[[Figures], float],
+    measure: Callable[[Figures], float], together: bool = False,
 ) -> dict[str, Series]:
-    """Each round runs every rival once, in a fresh order."""
+    """Each round runs every rival once, in a fresh order.
+
+    With `together` they run at once on one core, in turns of a few milliseconds, so that a change
+    in a shared machine's speed falls on all alike. That suits the CPU time of one busy thread.
+    """
     values: dict[str, list[float]] = {name: [] for name in rivals}
     order = random.Random(1)
-    for _ in range(rounds):
-        for name in order.sample(list(rivals), len(rivals)):
-            values[name].append(measure(rivals[name].run(command)))
+    runners = (
+        ThreadPoolExecutor(len(rivals), initializer=keep_to_one_core) if together
+        else ThreadPoolExecutor(1)
+    )
+    with runners:
+        for _ in range(rounds):
+            runs = {
+                name: runners.submit(rivals[name].run, command)
+                for name in order.sample(list(rivals), len(rivals))
+            }
+            for name, run in runs.items():
+                values[name].append(measure(run.result()))
     return {name: Series(series) for name, series in values.items()}
 
 
