@@ -25,7 +25,9 @@ enum rule_kind {
 
 enum {
     RULE_SETS = 4096, /* The smallest page, so that loading a module keeps an address's set. */
-    RULE_WAYS = 2
+    RULE_WAYS = 2,
+    /* A plain rule reads only between this far below its register and the CFA. */
+    RULE_REACH = 128,
 };
 
 static inline enum rule_kind rule_kind(uint32_t rule)
@@ -42,11 +44,11 @@ static inline size_t rule_set(uint64_t return_address)
     return return_address % RULE_SETS;
 }
 
-/* The module takes the place of the set. Beyond a module's first 4 GiB, and before its start, the
- * tag is too wide to match any slot. */
+/* The set gives the offset's low bits, so the sum tells the module too. An offset beyond a module's
+ * first 4 GiB, or before its start, matches no slot. */
 static inline uint64_t rule_tag(uint32_t module, uint64_t return_offset)
 {
-    return return_offset - rule_set(return_offset) + module;
+    return return_offset + module;
 }
 
 /* Where code is aligned, bits of the tag spread the rules over the sets that no address reaches. */

@@ -221,9 +221,9 @@ static enum step_result step_by_guess(struct walker *walker, bool is_exact)
  * module has a tag that is in no slot. */
 static struct walker_step *step_quickly(struct walker_step *first, const struct walker_step *end,
                                         const struct module_view *view,
-                                        const struct memory *shared_memory, uintptr_t stop_sp)
+                                        const struct memory *memory, uintptr_t stop_sp)
 {
-    const struct memory memory = *shared_memory;
+    const uintptr_t lowest = memory->low + RULE_REACH, top = memory->low + memory->size;
     const uint64_t frame_delta = view->frame_delta;
     const uint64_t first_tag =
         rule_tag(frame_module(view->start + view->frame_delta), -view->image.bias);
@@ -232,18 +232,19 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
 
     struct walker_step *step = first;
     uintptr_t pc = step->address + 1, sp = step->sp, fp = step->fp;
+    /* No step leads below its register, so only that needs a lower bound. */
+    if (sp < lowest || sp > top)
+        return first;
     while (sp < stop_sp && step < end) {
         /* The set is from `pc` alone, since each addition between two loads delays all frames. */
-        uint32_t rule = rule_find(rule_set(pc), first_tag + rule_tag(0, pc));
+        uint32_t rule = rule_find(rule_set(pc), first_tag + pc);
         uintptr_t cfa = sp + rule_cfa_offset(rule);
         if (__builtin_expect(rule_kind(rule) != RULE_FROM_SP, 0)) {
             cfa = fp + rule_cfa_offset(rule);
-            if (rule_kind(rule) != RULE_FROM_FP || cfa == sp)
+            if (rule_kind(rule) != RULE_FROM_FP || cfa == sp || fp < lowest || fp > top)
                 break;
         }
-        /* The frame pointer's place is at the return address or a little below it. */
-        if (!memory_is_proved(&memory, rule_return_place(rule, cfa)) ||
-            rule_fp_place(rule, cfa) < memory.low)
+        if (cfa > top)
             break;
         step->frame = pc - 1 + frame_delta;
         step->rule = rule;
@@ -442,14 +443,15 @@ static struct stack finish(struct walker *walker, struct walk walk)
         is_complete ? memorize(walker, walk) : count_believable_steps(walker, walk.step_count);
     const struct walker_memo *memo = innermost_memo(walker, is_complete ? walker->memo_count : 0);
     uint64_t hash = memo->hash;
-    uint32_t depth = memo->depth;
+    uint64_t *next_frame = walker->frames + memo->depth;
     const uint32_t own_module = modules_own_number;
     for (const struct walker_step *step = walker->steps + left; step-- > walker->steps;) {
         if (__builtin_expect(frame_module(step->frame) != own_module, 1)) {
-            walker->frames[depth++] = step->frame;
+            *next_frame++ = step->frame;
             hash = stack_hash_step(hash, step->frame);
         }
     }
+    uint32_t depth = (uint32_t)(next_frame - walker->frames);
     if (!is_complete || !depth || depth > walker->max_depth)
         return cut(walker, depth);
     return (struct stack){walker->frames, depth, false, hash};

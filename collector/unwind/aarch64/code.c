@@ -26,6 +26,7 @@ uint32_t rule_pack(const struct row *row)
 {
     const struct place *pc = &row->registers[REGISTER_PC];
     const struct place *fp = &row->registers[REGISTER_FP];
+    static_assert(8 << RULE_FP_BITS <= RULE_REACH, "the frame pointer must be within reach");
     int64_t size = row->cfa.offset;
     if (size < 0 || size % 8 || size / 8 > UINT32_MAX >> RULE_CFA_SHIFT)
         return RULE_GENERAL;

@@ -7,7 +7,8 @@ uint32_t rule_pack(const struct row *row)
     const struct place *pc = &row->registers[REGISTER_PC];
     const struct place *fp = &row->registers[REGISTER_FP];
     bool fp_is_saved = fp->kind == PLACE_AT_OFFSET && fp->offset < -8 && fp->offset % 8 == 0 &&
-                       fp->offset > -(INT64_C(8) << RULE_FP_BITS);
+                       fp->offset > -(INT64_C(8) << RULE_FP_BITS) &&
+                       row->cfa.offset >= -fp->offset - RULE_REACH;
     if (row->cfa.offset < 8 || row->cfa.offset > UINT32_MAX >> RULE_CFA_SHIFT ||
         pc->kind != PLACE_AT_OFFSET || pc->offset != -8 || (fp->kind != PLACE_SAME && !fp_is_saved))
         return RULE_GENERAL;
