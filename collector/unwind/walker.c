@@ -33,6 +33,41 @@ static struct walk make_walk(uint32_t step_count, uint32_t reused, enum walk_end
     return (struct walk){(uint16_t)step_count, (uint16_t)reused, end};
 }
 
+/* The frames of a walk's steps, root first, without the collector's own. Each step waits for two
+ * loads in a row, so listing and hashing its frame meanwhile is nearly free. */
+struct tail {
+    uint64_t *frames; /* They end where the walker's `tail_frames` do. */
+    uint64_t hash;
+    uint64_t factor; /* Of the hash of the frames that come before these. */
+};
+
+static struct tail empty_tail(struct walker *walker)
+{
+    return (struct tail){.frames = walker->tail_frames + WALKER_CAPACITY, .factor = 1};
+}
+
+static void tail_prepend(struct tail *tail, uint64_t frame)
+{
+    *--tail->frames = frame;
+    tail->hash += tail->factor * stack_hash_step(0, frame);
+    tail->factor *= STACK_HASH_FACTOR;
+}
+
+static bool is_shown(uint64_t frame)
+{
+    return __builtin_expect(frame_module(frame) != modules_own_number, 1);
+}
+
+[[gnu::noinline]] static struct tail tail_of_steps(struct walker *walker, uint32_t count)
+{
+    struct tail tail = empty_tail(walker);
+    for (const struct walker_step *step = walker->steps; step < walker->steps + count; step++) {
+        if (is_shown(step->frame))
+            tail_prepend(&tail, step->frame);
+    }
+    return tail;
+}
+
 void walker_init(struct walker *walker, uintptr_t stack_top, uint32_t max_depth)
 {
     memory_init(&walker->memory, stack_top);
@@ -220,8 +255,8 @@ static enum step_result step_by_guess(struct walker *walker, bool is_exact)
  * `first` has its registers filled in, and so has the step that is returned. An address outside the
  * module has a tag that is in no slot. */
 static struct walker_step *step_quickly(struct walker_step *first, const struct walker_step *end,
-                                        const struct module_view *view,
-                                        const struct memory *memory, uintptr_t stop_sp)
+                                        const struct module_view *view, const struct memory *memory,
+                                        uintptr_t stop_sp, struct tail *tail)
 {
     const uintptr_t lowest = memory->low + RULE_REACH, top = memory->low + memory->size;
     const uint64_t frame_delta = view->frame_delta;
@@ -231,6 +266,7 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
     const bool first_is_exact = first->marks.is_exact;
 
     struct walker_step *step = first;
+    struct tail longer = *tail;
     uintptr_t pc = step->address + 1, sp = step->sp, fp = step->fp;
     /* No step leads below its register, so only that needs a lower bound. */
     if (sp < lowest || sp > top)
@@ -247,6 +283,7 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
         if (cfa > top)
             break;
         step->frame = pc - 1 + frame_delta;
+        tail_prepend(&longer, step->frame);
         step->rule = rule;
         memcpy(&step->marks, &marks, sizeof marks);
 
@@ -259,6 +296,8 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
     }
     step->marks.is_exact = false;
     first->marks.is_exact = first_is_exact;
+    if (is_shown(view->start + frame_delta))
+        *tail = longer;
     return step;
 }
 
@@ -292,8 +331,9 @@ static enum step_result step_by_link(struct walker_step *step, const struct regi
 
 /* The usual way tracks three registers and uses the memos; with `all_registers`, neither. */
 static struct walk walk_frames(struct walker *walker, const struct registers *start,
-                               bool all_registers)
+                               bool all_registers, struct tail *tail)
 {
+    *tail = empty_tail(walker);
     uint32_t candidates = all_registers ? 0 : count_intact_memos(walker);
     const uint32_t limit = walker->max_depth + WALKER_OWN_FRAMES;
     struct walker_step *step = walker->steps;
@@ -317,7 +357,7 @@ static struct walk walk_frames(struct walker *walker, const struct registers *st
         if (!all_registers) {
             uintptr_t stop_sp = candidates ? walker->memos[candidates - 1].step.sp : UINTPTR_MAX;
             struct walker_step *reached =
-                step_quickly(step, walker->steps + limit, view, &walker->memory, stop_sp);
+                step_quickly(step, walker->steps + limit, view, &walker->memory, stop_sp, tail);
             if (reached != step) {
                 step = reached;
                 continue;
@@ -339,6 +379,8 @@ static struct walk walk_frames(struct walker *walker, const struct registers *st
             whole = &walker->registers[1];
             whole_at = step + 1;
         }
+        if (is_shown(step->frame))
+            tail_prepend(tail, step->frame);
         if (result == STEP_NEEDS_REGISTER)
             return make_walk(count + 1, 0, WALK_NEEDS_REGISTERS);
         if (result != STEP_DONE)
@@ -366,10 +408,9 @@ static uint32_t memos_worth_keeping(struct walker *walker, struct walk walk)
 }
 
 /* Appends the steps, outermost first, to the memos that the walk reused, as far as they are plain.
- * Returns how many steps are left. */
-static uint32_t memorize(struct walker *walker, struct walk walk)
+ */
+static void memorize(struct walker *walker, struct walk walk)
 {
-    const uint32_t own_module = modules_own_number;
     uint32_t count = walk.reused;
     const struct walker_memo *caller = innermost_memo(walker, count);
     uint64_t hash = caller->hash;
@@ -385,8 +426,8 @@ static uint32_t memorize(struct walker *walker, struct walk walk)
     for (; left && count < most && (walker->steps[left - 1].marks.is_plain || !count);
          left--, count++) {
         const struct walker_step *step = &walker->steps[left - 1];
-        if (__builtin_expect(frame_module(step->frame) != own_module, 1)) {
-            walker->frames[depth++] = step->frame;
+        if (is_shown(step->frame)) {
+            depth++;
             hash = stack_hash_step(hash, step->frame);
         }
         if (__builtin_expect(rule_kind(step->rule) == RULE_FROM_FP && count < walker->first_by_fp,
@@ -406,7 +447,6 @@ static uint32_t memorize(struct walker *walker, struct walk walk)
     }
     walker->memo_count = count;
     walker->links[count] = (struct walker_link){.place = (uintptr_t)&walker->links[count].place};
-    return left;
 }
 
 /* Keeps the innermost frames, below a marker. */
@@ -433,44 +473,42 @@ static uint32_t memorize(struct walker *walker, struct walk walk)
     return count;
 }
 
-static struct stack finish(struct walker *walker, struct walk walk)
+static struct stack finish(struct walker *walker, struct walk walk, struct tail tail)
 {
     bool is_complete = walk.end == WALK_COMPLETE;
-    if (!is_complete)
+    if (is_complete) {
+        memorize(walker, walk);
+    } else {
         walker->last_step =
             walk.step_count ? walker->steps[walk.step_count - 1] : (struct walker_step){};
-    uint32_t left =
-        is_complete ? memorize(walker, walk) : count_believable_steps(walker, walk.step_count);
-    const struct walker_memo *memo = innermost_memo(walker, is_complete ? walker->memo_count : 0);
-    uint64_t hash = memo->hash;
-    uint64_t *next_frame = walker->frames + memo->depth;
-    const uint32_t own_module = modules_own_number;
-    for (const struct walker_step *step = walker->steps + left; step-- > walker->steps;) {
-        if (__builtin_expect(frame_module(step->frame) != own_module, 1)) {
-            *next_frame++ = step->frame;
-            hash = stack_hash_step(hash, step->frame);
-        }
+        tail = tail_of_steps(walker, count_believable_steps(walker, walk.step_count));
     }
-    uint32_t depth = (uint32_t)(next_frame - walker->frames);
+    const struct walker_memo *head = innermost_memo(walker, walk.reused);
+    size_t length = (size_t)(empty_tail(walker).frames - tail.frames);
+    memcpy(walker->frames + head->depth, tail.frames, length * sizeof *tail.frames);
+    uint32_t depth = head->depth + (uint32_t)length;
     if (!is_complete || !depth || depth > walker->max_depth)
         return cut(walker, depth);
-    return (struct stack){walker->frames, depth, false, hash};
+    return (struct stack){walker->frames, depth, false, head->hash * tail.factor + tail.hash};
 }
 
-[[gnu::noinline]] static struct walk walk_with_all_registers(struct walker *walker,
-                                                             const struct registers *start)
+[[gnu::noinline]] static struct stack walk_with_all_registers(struct walker *walker,
+                                                              const struct registers *start)
 {
-    return walk_frames(walker, start, true);
+    struct tail tail;
+    struct walk walk = walk_frames(walker, start, true, &tail);
+    return finish(walker, walk, tail);
 }
 
 /* Flattened but for its rare paths, or a short walk would spend as much on calls as on frames. */
 [[gnu::flatten]] struct stack walker_walk(struct walker *walker, const struct registers *registers)
 {
     begin(walker);
-    struct walk walk = walk_frames(walker, registers, false);
+    struct tail tail;
+    struct walk walk = walk_frames(walker, registers, false, &tail);
     if (__builtin_expect(walk.end == WALK_NEEDS_REGISTERS, 0))
-        walk = walk_with_all_registers(walker, registers);
-    return finish(walker, walk);
+        return walk_with_all_registers(walker, registers);
+    return finish(walker, walk, tail);
 }
 
 struct stack walker_adopt(struct walker *walker, void *const *addresses, size_t count)
@@ -493,10 +531,9 @@ struct stack walker_adopt(struct walker *walker, void *const *addresses, size_t 
         walker->steps[walk.step_count++] = (struct walker_step){
             .frame = address + view->frame_delta + (is_signal_frame && !is_exact),
             .address = address,
-
             .marks.is_exact = is_exact};
         is_exact = is_signal_frame;
         walk.end = kind == RULE_OUTERMOST ? WALK_COMPLETE : WALK_CUT;
     }
-    return finish(walker, walk);
+    return finish(walker, walk, tail_of_steps(walker, walk.step_count));
 }

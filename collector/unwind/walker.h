@@ -15,6 +15,7 @@ enum {
     WALKER_OWN_FRAMES = 16, /* Room for the collector's frames, which stacks leave out. */
     WALKER_CAPACITY = REGION_MAX_DEPTH + WALKER_OWN_FRAMES,
     WALKER_VIEWS = 4,
+    STACK_HASH_FACTOR = 9,
 };
 
 /* Root first. A stack that does not reach its thread's entry point starts with MARKER_CUT. */
@@ -65,6 +66,7 @@ struct walker {
     struct module_view views[WALKER_VIEWS];
     struct registers registers[2];
     struct row_machine machine;
+    uint64_t tail_frames[WALKER_CAPACITY]; /* Filled from the end, next to `frames`. */
     uint64_t frames[WALKER_CAPACITY];
     struct walker_step steps[WALKER_CAPACITY];
     struct walker_memo memos[WALKER_CAPACITY];
@@ -91,6 +93,6 @@ struct stack walker_adopt(struct walker *walker, void *const *addresses, size_t 
  * Mix the result once more before using a few of its bits. */
 static inline uint64_t stack_hash_step(uint64_t hash, uint64_t frame)
 {
-    return hash * 9 +
+    return hash * STACK_HASH_FACTOR +
            random_mix(frame ^ UINT64_C(0xe7037ed1a0b428db), UINT64_C(0x9e3779b97f4a7c15));
 }
