@@ -141,7 +141,7 @@ static uint32_t count_intact_memos(struct walker *walker)
     return count;
 }
 
-static bool modules_are_unchanged(struct walker *walker, uint32_t memo_count)
+static bool modules_are_unchanged(struct walker *walker, size_t memo_count)
 {
     for (uint32_t index = walker->first_unloadable; index < memo_count; index++) {
         const struct walker_step *step = &walker->memos[index].step;
@@ -152,13 +152,30 @@ static bool modules_are_unchanged(struct walker *walker, uint32_t memo_count)
     return true;
 }
 
-/* Drops the memos that lie inside `step`, and says whether the next one is the same frame. */
-static bool joins_memos(struct walker *walker, const struct walker_step *step, uint32_t *candidates)
+/* The stack pointer at which a walk must next look at the memos. */
+static uintptr_t candidate_sp(const struct walker *walker, size_t candidates)
 {
-    for (; *candidates && walker->memos[*candidates - 1].step.sp <= step->sp; --*candidates) {
+    return candidates ? walker->memos[candidates - 1].step.sp : UINTPTR_MAX;
+}
+
+/* Drops the memos that lie inside `step`, and says whether the next one has its place and code. */
+static bool meets_memo(const struct walker *walker, const struct walker_step *step,
+                       size_t *candidates)
+{
+    for (; *candidates && candidate_sp(walker, *candidates) <= step->sp; --*candidates) {
+        const struct walker_step *known = &walker->memos[*candidates - 1].step;
+        if (known->sp == step->sp && known->address == step->address)
+            return true;
+    }
+    return false;
+}
+
+/* The same, but says whether that memo's callers are those of `step` too. */
+static bool joins_memos(struct walker *walker, const struct walker_step *step, size_t *candidates)
+{
+    for (; meets_memo(walker, step, candidates); --*candidates) {
         const struct walker_memo *memo = &walker->memos[*candidates - 1];
-        if (memo->step.sp != step->sp || memo->step.address != step->address ||
-            (memo->needs_fp && memo->step.fp != step->fp))
+        if (memo->needs_fp && memo->step.fp != step->fp)
             continue;
         if (modules_are_unchanged(walker, *candidates))
             return true;
@@ -251,18 +268,22 @@ static enum step_result step_by_guess(struct walker *walker, bool is_exact)
                : code_follows_call(&walker->memory, step->address + 1);
 }
 
-/* Takes steps for as long as they are plain: a cached rule, one module and the thread's own stack.
- * `first` has its registers filled in, and so has the step that is returned. An address outside the
- * module has a tag that is in no slot. */
-static struct walker_step *step_quickly(struct walker_step *first, const struct walker_step *end,
-                                        const struct module_view *view, const struct memory *memory,
-                                        uintptr_t stop_sp, struct tail *tail)
+/* Takes steps until one meets a memo, or is not plain: a cached rule, one module and the thread's
+ * own stack. `first` has its registers filled in, and so has the step that is returned. An address
+ * outside the module has a tag that is in no slot. */
+static struct walker_step *step_quickly(const struct walker *walker, struct walker_step *first,
+                                        const struct walker_step *end,
+                                        const struct module_view *view, size_t *candidates,
+                                        struct tail *tail)
 {
-    const uintptr_t lowest = memory->low + RULE_REACH, top = memory->low + memory->size;
+    const uintptr_t lowest = walker->memory.low + RULE_REACH;
+    const uintptr_t top = walker->memory.low + walker->memory.size;
     const uint64_t frame_delta = view->frame_delta;
     const uint64_t first_tag =
         rule_tag(frame_module(view->start + view->frame_delta), -view->image.bias);
-    const struct walker_marks marks = {.is_permanent = view->is_permanent, .is_plain = true};
+    static const struct walker_marks plain_marks[] = {{.is_plain = true},
+                                                      {.is_plain = true, .is_permanent = true}};
+    const struct walker_marks marks = plain_marks[view->is_permanent];
     const bool first_is_exact = first->marks.is_exact;
 
     struct walker_step *step = first;
@@ -271,7 +292,7 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
     /* No step leads below its register, so only that needs a lower bound. */
     if (sp < lowest || sp > top)
         return first;
-    while (sp < stop_sp && step < end) {
+    for (uintptr_t stop_sp = candidate_sp(walker, *candidates); step < end;) {
         /* The set is from `pc` alone, since each addition between two loads delays all frames. */
         uint32_t rule = rule_find(rule_set(pc), first_tag + pc);
         uintptr_t cfa = sp + rule_cfa_offset(rule);
@@ -293,6 +314,11 @@ static struct walker_step *step_quickly(struct walker_step *first, const struct 
         step->address = pc - 1;
         step->sp = sp = cfa;
         step->fp = fp = rule_restores_fp(rule) ? saved_fp : fp;
+        if (__builtin_expect(sp >= stop_sp, 0)) {
+            if (meets_memo(walker, step, candidates))
+                break;
+            stop_sp = candidate_sp(walker, *candidates);
+        }
     }
     step->marks.is_exact = false;
     first->marks.is_exact = first_is_exact;
@@ -334,7 +360,7 @@ static struct walk walk_frames(struct walker *walker, const struct registers *st
                                bool all_registers, struct tail *tail)
 {
     *tail = empty_tail(walker);
-    uint32_t candidates = all_registers ? 0 : count_intact_memos(walker);
+    size_t candidates = all_registers ? 0 : count_intact_memos(walker);
     const uint32_t limit = walker->max_depth + WALKER_OWN_FRAMES;
     struct walker_step *step = walker->steps;
     *step = (struct walker_step){.address = start->values[REGISTER_PC],
@@ -345,19 +371,19 @@ static struct walk walk_frames(struct walker *walker, const struct registers *st
     const struct registers *whole = start;
     const struct walker_step *whole_at = step;
 
-    for (uint32_t count; (count = (uint32_t)(step - walker->steps)) < limit;) {
+    while (step < walker->steps + limit) {
+        uint32_t count = (uint32_t)(step - walker->steps);
         if (joins_memos(walker, step, &candidates)) {
             if (count + candidates <= limit)
-                return make_walk(count, candidates, WALK_COMPLETE);
+                return make_walk(count, (uint32_t)candidates, WALK_COMPLETE);
             candidates = 0;
         }
         const struct module_view *view = view_at(walker, step->address);
         if (!view->image.header_count && !may_be_generated_code(walker, step))
             return make_walk(count, 0, WALK_CUT);
         if (!all_registers) {
-            uintptr_t stop_sp = candidates ? walker->memos[candidates - 1].step.sp : UINTPTR_MAX;
             struct walker_step *reached =
-                step_quickly(step, walker->steps + limit, view, &walker->memory, stop_sp, tail);
+                step_quickly(walker, step, walker->steps + limit, view, &candidates, tail);
             if (reached != step) {
                 step = reached;
                 continue;
@@ -411,41 +437,32 @@ static uint32_t memos_worth_keeping(struct walker *walker, struct walk walk)
  */
 static void memorize(struct walker *walker, struct walk walk)
 {
-    uint32_t count = walk.reused;
-    const struct walker_memo *caller = innermost_memo(walker, count);
-    uint64_t hash = caller->hash;
-    uint32_t depth = caller->depth;
-    uintptr_t caller_sp = caller->step.sp, caller_address = caller->step.address;
+    size_t count = walk.reused;
+    const struct walker_memo *caller = innermost_memo(walker, walk.reused);
     if (walker->first_by_fp >= count)
         walker->first_by_fp = UINT32_MAX;
     if (walker->first_unloadable >= count)
         walker->first_unloadable = UINT32_MAX;
 
-    uint32_t left = walk.step_count;
-    const uint32_t most = memos_worth_keeping(walker, walk);
-    for (; left && count < most && (walker->steps[left - 1].marks.is_plain || !count);
-         left--, count++) {
-        const struct walker_step *step = &walker->steps[left - 1];
-        if (is_shown(step->frame)) {
-            depth++;
-            hash = stack_hash_step(hash, step->frame);
-        }
+    const struct walker_step *step = walker->steps + walk.step_count;
+    const size_t most = memos_worth_keeping(walker, walk);
+    for (; step-- > walker->steps && count < most && (step->marks.is_plain || !count); count++) {
+        struct walker_memo *memo = &walker->memos[count];
+        memo->hash =
+            is_shown(step->frame) ? stack_hash_step(caller->hash, step->frame) : caller->hash;
+        memo->depth = caller->depth + is_shown(step->frame);
+        memo->needs_fp = false;
+        memcpy(&memo->step, step, sizeof *step);
         if (__builtin_expect(rule_kind(step->rule) == RULE_FROM_FP && count < walker->first_by_fp,
                              0))
-            walker->first_by_fp = count;
+            walker->first_by_fp = (uint32_t)count;
         if (__builtin_expect(!step->marks.is_permanent && count < walker->first_unloadable, 0))
-            walker->first_unloadable = count;
-        struct walker_memo *memo = &walker->memos[count];
-        memcpy(&memo->step, step, sizeof *step);
-        memo->hash = hash;
-        memo->depth = depth;
-        memo->needs_fp = false;
-        walker->links[count].place = rule_return_place(step->rule, caller_sp);
-        walker->links[count].return_address = caller_address + 1;
-        caller_sp = step->sp;
-        caller_address = step->address;
+            walker->first_unloadable = (uint32_t)count;
+        walker->links[count].place = rule_return_place(step->rule, caller->step.sp);
+        walker->links[count].return_address = caller->step.address + 1;
+        caller = memo;
     }
-    walker->memo_count = count;
+    walker->memo_count = (uint32_t)count;
     walker->links[count] = (struct walker_link){.place = (uintptr_t)&walker->links[count].place};
 }
 
