@@ -12,6 +12,9 @@ target_link_libraries(bench_walk PRIVATE profcast_unwind PkgConfig::LIBUNWIND)
 target_include_directories(bench_walk PRIVATE
   ${PROJECT_SOURCE_DIR}/tests/unit/collector/${CMAKE_SYSTEM_PROCESSOR})
 
-add_library(bench_forward SHARED forward.c)
-target_link_libraries(bench_forward PRIVATE profcast_flags)
-target_compile_options(bench_forward PRIVATE -O2)
+foreach(name forward decide)
+  add_library(bench_${name} SHARED forward.c)
+  target_link_libraries(bench_${name} PRIVATE profcast_flags)
+  target_compile_options(bench_${name} PRIVATE -O2)
+  target_compile_definitions(bench_${name} PRIVATE DECIDES=$<STREQUAL:${name},decide>)
+endforeach()

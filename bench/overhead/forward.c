@@ -1,6 +1,15 @@
-/* The least that any interposer costs: malloc and free that only forward. */
+/* The least that any interposer costs: malloc and free that only forward. With DECIDES=1, the least
+ * that a sampling one costs: each also has a branch to a sample, which records nothing. */
 #include <dlfcn.h>
+#include <stdint.h>
 #include <stdlib.h>
+
+enum {
+    INTERVAL = 512 << 10
+};
+
+[[gnu::tls_model("initial-exec")]] static thread_local int64_t countdown;
+static bool filter[1 << 14];
 
 static void *first_malloc(size_t size);
 static void first_free(void *block);
@@ -20,12 +29,36 @@ static void first_free(void *block)
     next_free(block);
 }
 
-[[gnu::visibility("default")]] void *malloc(size_t size)
+static bool *mark_of(const void *block)
 {
+    return &filter[(uintptr_t)block / 16 % sizeof filter];
+}
+
+[[gnu::noinline]] static void *malloc_sampled(size_t size)
+{
+    countdown = INTERVAL;
+    void *block = next_malloc(size);
+    *mark_of(block) = true;
+    return block;
+}
+
+[[gnu::noinline]] static void free_sampled(void *block)
+{
+    *mark_of(block) = false;
+    next_free(block);
+}
+
+[[gnu::visibility("default"), gnu::aligned(64)]] void *malloc(size_t size)
+{
+    if (DECIDES && __builtin_expect((countdown -= (int64_t)size) < 0, 0))
+        return malloc_sampled(size);
     return next_malloc(size);
 }
 
-[[gnu::visibility("default")]] void free(void *block)
+[[gnu::visibility("default"), gnu::aligned(64)]] void free(void *block)
 {
-    next_free(block);
+    if (DECIDES && __builtin_expect(*mark_of(block), 0))
+        free_sampled(block);
+    else
+        next_free(block);
 }
