@@ -25,27 +25,30 @@ struct bucket {
     struct ledger_block blocks[WAYS];
 };
 
-SPARSE _Atomic uint8_t live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
+SPARSE live_counter live_filter[LIVE_FILTER_FOLDED_SIZE + LIVE_FILTER_SIZE];
 _Atomic intptr_t live_filter_first_look = LIVE_FILTER_FOLD;
 
 SPARSE static struct bucket first_level[1 << FIRST_LEVEL_BITS];
 static struct bucket *_Atomic levels[LEVELS] = {first_level};
 
-static void counter_add(_Atomic uint8_t *counter, int change)
+/* `limit` is also the mask of the count. */
+static void counter_add(live_counter *counter, int change, uint8_t limit)
 {
-    uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
-    while (count != UINT8_MAX &&
-           !atomic_compare_exchange_weak(counter, &count, (uint8_t)(count + change)))
+    uint8_t sum = atomic_load_explicit(counter, memory_order_relaxed);
+    while ((sum & limit) != limit &&
+           !atomic_compare_exchange_weak(counter, &sum, (uint8_t)(sum + change)))
         continue;
 }
 
-static void filter_add(uint64_t address, int change)
+static void filter_add(uint64_t key, int change)
 {
-    counter_add(live_filter_at((const void *)address, 0), change);
-    counter_add(live_filter_at((const void *)address, LIVE_FILTER_FOLD), change);
+    const void *address = (const void *)key;
+    counter_add(live_filter_at(address, 0), change * live_filter_share(address),
+                LIVE_FILTER_COUNT_LIMIT);
+    counter_add(live_filter_at(address, LIVE_FILTER_FOLD), change, UINT8_MAX);
 }
 
-/* Stricter than live_set_may_hold(), whose counters may be folded. */
+/* Whether any block has this address's full counter. */
 static bool is_counted(uint64_t address)
 {
     return atomic_load_explicit(live_filter_at((const void *)address, 0), memory_order_relaxed);
@@ -176,7 +179,7 @@ static bool take_from(struct bucket *bucket, int way, uint64_t address, struct l
 
 bool live_set_take(const void *address, struct ledger_block *block)
 {
-    if (!address || !is_counted((uintptr_t)address))
+    if (!address)
         return false;
     for (int level = 0; level < LEVELS; level++) {
         struct bucket *table = atomic_load_explicit(&levels[level], memory_order_acquire);
@@ -200,7 +203,7 @@ static void search_filter(uintptr_t start, size_t size, void (*visit)(const void
         if (!is_counted(run) && !is_counted(last))
             continue;
         for (uintptr_t address = run; address <= last && address - start < size; address++) {
-            if (is_counted(address))
+            if (live_set_may_hold((void *)address))
                 visit((void *)address);
         }
     }

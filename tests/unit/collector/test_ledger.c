@@ -386,16 +386,44 @@ static void the_filter_holds_every_block_and_few_others_as_it_unfolds(void **)
             allocate_exactly(1, addresses[count] = random_next(&random_state) >> 20 << 3, 1);
         for (size_t index = 0; index < count; index++)
             assert_true(live_set_may_hold((void *)addresses[index]));
-        size_t mistaken = 0;
-        for (int probe = 0; probe < PROBES; probe++)
-            mistaken += live_set_may_hold((void *)random_next(&random_state));
+        size_t looked_twice = 0, mistaken = 0;
+        for (int probe = 0; probe < PROBES; probe++) {
+            const void *address = (void *)random_next(&random_state);
+            looked_twice += *live_filter_at(address, live_filter_first_look) != 0;
+            mistaken += live_set_may_hold(address);
+        }
         /* The first two levels hold 2,176 blocks at most, for 16,384 folded counters. */
-        assert_true(mistaken < PROBES / 7);
+        assert_true(looked_twice < PROBES / 7);
+        /* At most 3.7% of full counters have one block, and pass one address in 16; 0.07% have
+         * more. That makes 30 probes, with a standard deviation of 5.5. */
+        assert_true(mistaken < 60);
     }
     for (size_t index = 0; index < BLOCKS; index++)
         release(addresses[index]);
     for (size_t index = 0; index < sizeof live_filter; index++)
         assert_int_equal(live_filter[index], 0);
+}
+
+static void blocks_that_share_a_counter_are_all_held_past_its_limit(void **)
+{
+    uint64_t random_state = 11;
+    for (size_t count = 1; count <= 2 * (size_t)LIVE_FILTER_COUNT_LIMIT; count++) {
+        uintptr_t addresses[2 * LIVE_FILTER_COUNT_LIMIT];
+        for (size_t index = 0; index < count; index++) {
+            do
+                addresses[index] = random_next(&random_state) >> 20;
+            while (live_filter_at((void *)addresses[index], 0) !=
+                   live_filter_at(nullptr, 0) + count);
+            allocate_exactly(1, addresses[index], 1);
+        }
+        for (size_t freed = 0; freed < count; freed++) {
+            for (size_t index = freed; index < count; index++)
+                assert_true(live_set_may_hold((void *)addresses[index]));
+            release(addresses[freed]);
+        }
+        assert_int_equal(region_live(&region.entries[ENTRY_INDEX_FIRST_FREE], 0), 0);
+        assert_int_equal(live_set_may_hold((void *)addresses[0]), count >= LIVE_FILTER_COUNT_LIMIT);
+    }
 }
 
 #define REGION_TEST(name) cmocka_unit_test_setup_teardown(name, open_region, close_region)
@@ -405,6 +433,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         /* First, since the filter stays unfolded. */
         REGION_TEST(the_filter_holds_every_block_and_few_others_as_it_unfolds),
+        REGION_TEST(blocks_that_share_a_counter_are_all_held_past_its_limit),
         REGION_TEST(nothing_is_lost_or_misplaced_while_entries_are_reused),
         REGION_TEST(a_full_table_keeps_the_weight_and_counts_the_loss),
         REGION_TEST(ten_tables_of_stacks_fit_when_they_come_one_window_at_a_time),
