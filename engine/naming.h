@@ -10,7 +10,7 @@ struct naming_location {
 };
 
 enum {
-    NAMING_RECENT_BITS = 10
+    NAMING_RECENT_BITS = 12
 };
 
 /* Zero all but the first four fields to begin. */
