@@ -119,10 +119,8 @@ static void fold(const struct functions *functions, char symbol[SYMTAB_NAME_SIZE
         return;
     symbol[length] = '\0';
 
-    /* The search is slow, and only the reserved names of C libraries hide behind an alias. */
-    if (symbol[0] != '_' || symbol[1] == 'Z' || symbol[1] == 'R')
-        return;
-    const struct range *whole = symtab_find_name(&functions->full, symbol);
+    /* Only the reserved names of C libraries hide behind an alias. */
+    const struct range *whole = symtab_find_reserved(&functions->full, symbol);
     if (!whole)
         return;
     struct function function;

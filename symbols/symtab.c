@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
+
 /* A symbol is its binding above the offset of its name, so the most public sorts first. */
 static constexpr int OFFSET_BITS = 30;
 static constexpr uint32_t OFFSET_MASK = (UINT32_C(1) << OFFSET_BITS) - 1;
@@ -61,6 +63,39 @@ static int keep_strings(struct symtab *table, const struct elf_file *file, struc
     return elf_file_read(file, table->string_section.sh_offset, table->strings, size);
 }
 
+/* Of C, so neither mangled nor a program's own. */
+static bool is_reserved(const char *name)
+{
+    return name[0] == '_' && name[1] != 'Z' && name[1] != 'R';
+}
+
+static const char *name_in_memory(const struct symtab *table, const struct range *function)
+{
+    size_t offset = function->value & OFFSET_MASK;
+    return offset < table->string_section.sh_size ? table->strings + offset : "";
+}
+
+static uint64_t hash_of(const char *name)
+{
+    return random_hash_bytes(1, name, strnlen(name, SYMTAB_NAME_SIZE));
+}
+
+/* A table that the budget has no room to index still gives names. */
+static int index_reserved_names(struct symtab *table)
+{
+    table->reserved.budget = table->functions.budget;
+    int err = 0;
+    for (uint32_t index = 0; !err && table->strings && index < table->functions.count; index++) {
+        const char *name = name_in_memory(table, &table->functions.items[index]);
+        if (is_reserved(name))
+            err = ranges_add(&table->reserved, hash_of(name), 1, index);
+    }
+    if (err)
+        ranges_clear(&table->reserved);
+    ranges_sort(&table->reserved);
+    return err == -EFBIG ? 0 : err;
+}
+
 int symtab_load(struct symtab *table, const struct elf_file *file, const char *name,
                 struct budget *budget)
 {
@@ -78,6 +113,8 @@ int symtab_load(struct symtab *table, const struct elf_file *file, const char *n
         ranges_sort(&table->functions);
         err = keep_strings(table, file, budget);
     }
+    if (!err)
+        err = index_reserved_names(table);
     if (err)
         symtab_clear(table);
     return err == -EINVAL ? 0 : err;
@@ -90,6 +127,7 @@ void symtab_clear(struct symtab *table)
     free(table->strings);
     elf_file_close(table->file);
     ranges_clear(&table->functions);
+    ranges_clear(&table->reserved);
     *table = (struct symtab){};
 }
 
@@ -114,15 +152,14 @@ bool symtab_name(const struct symtab *table, uint32_t symbol, char name[SYMTAB_N
     return name[0] != '\0';
 }
 
-const struct range *symtab_find_name(const struct symtab *table, const char *name)
+const struct range *symtab_find_reserved(const struct symtab *table, const char *name)
 {
     const struct range *found = nullptr;
-    size_t length = strlen(name);
-    for (size_t i = 0; table->strings && i < table->functions.count; i++) {
-        const struct range *function = &table->functions.items[i];
-        size_t offset = function->value & OFFSET_MASK;
-        if (offset + length > table->string_section.sh_size || table->strings[offset + length] ||
-            memcmp(table->strings + offset, name, length) != 0)
+    uint64_t hash = hash_of(name);
+    for (const struct range *entry = ranges_find(&table->reserved, hash); entry;
+         entry = ranges_find_alias(&table->reserved, hash, entry)) {
+        const struct range *function = &table->functions.items[entry->value];
+        if (strcmp(name_in_memory(table, function), name) != 0)
             continue;
         if (found && found->start != function->start)
             return nullptr;

@@ -21,6 +21,7 @@ struct symtab {
     GElf_Shdr string_section;
     char *strings;
     struct elf_file *file;
+    struct ranges reserved; /* From the hash of a name to its place in `functions`. */
 };
 
 /* Reads the section called `name`, keeping no pointer to `file`. A missing or damaged table is left
@@ -36,5 +37,6 @@ enum symtab_binding symtab_binding(uint32_t symbol);
 /* Copies the name without its version. Fails if it is empty, or was in a file that has changed. */
 bool symtab_name(const struct symtab *table, uint32_t symbol, char name[SYMTAB_NAME_SIZE]);
 
-/* The only function called `name`, or NULL. Slow, and finds none if the names are not in memory. */
-const struct range *symtab_find_name(const struct symtab *table, const char *name);
+/* The only function called `name`, or NULL. Finds only C's reserved names, which begin with "_",
+ * and none if the names are not in memory. */
+const struct range *symtab_find_reserved(const struct symtab *table, const char *name);
