@@ -13,7 +13,7 @@ import termios
 import pytest
 
 from support import agents, profiles
-from support.agents import EXACT_HEAP, MIB, MS, SHORT_WINDOWS, assert_sampled, wait_until
+from support.agents import EXACT_HEAP, MIB, SHORT_WINDOWS, assert_sampled, wait_until
 from support.agents import stage_fixture  # noqa: F401
 
 SIGNALS = [
@@ -196,23 +196,23 @@ def test_as_pid_1_it_delivers_for_descendants_that_end_with_it(stage):
 
 def test_a_proc_of_another_pid_namespace_is_not_believed(stage):
     tree = stage.start(
-        stage.steps("burn 1600"), SHORT_WINDOWS, prefix=agents.unshare("--pid"),
+        stage.steps("burn 1600 burned"), SHORT_WINDOWS, prefix=agents.unshare("--pid"),
         **agents.UNPRIVILEGED,
     )
     tree.finish()
 
-    assert_sampled(stage.outcome.total("cpu", "burn"), 1600 * MS)
+    assert_sampled(stage.outcome.total("cpu", "burn"), tree.number("burned_ns"))
 
 
 def test_the_command_and_its_profile_outlive_a_kill_of_the_parent(stage):
-    tree = stage.start(stage.steps("say hear burn 600"))
+    tree = stage.start(stage.steps("say hear burn 600 burned"))
     tree.number("pid")
 
     tree.kill()
     tree.finish(-signal.SIGKILL)
     stage.wait_for_all()
 
-    assert_sampled(stage.outcome.total("cpu", "burn"), 600 * MS)
+    assert_sampled(stage.outcome.total("cpu", "burn"), tree.number("burned_ns"))
 
 
 def test_it_ends_with_what_was_written_and_how_to_open_it(stage):

@@ -227,11 +227,9 @@ def test_it_names_code_from_other_mount_and_pid_namespaces(stage, kernel):
     )
 
     # Both are PID 1, and each calls exec after the other has registered.
-    clients = [
-        start_isolated(stage, "burn 800 say hear exec leak 2 fork leak_more 1 die 9 end reap time",
-                       EXACT_HEAP)
-        for _ in range(2)
-    ]
+    steps = "burn 800 burned say hear exec leak 2 fork leak_more 1 die 9 end reap time"
+    clients = [start_isolated(stage, steps, EXACT_HEAP) for _ in range(2)]
+    burned_ns = sum(client.number("burned_ns") for client in clients)
     assert [client.number("pid") for client in clients] == [1, 1]
     true_ns = 0
     for client in clients:
@@ -243,10 +241,7 @@ def test_it_names_code_from_other_mount_and_pid_namespaces(stage, kernel):
     sidecar.finish()
 
     assert not (stage.folder / "private/app").exists()
-    assert_sampled(
-        stage.outcome.total("cpu", "burn"), 1600 * MS, threads=2,
-        other_steps_ns=(true_ns - 1600 * MS) / 2,
-    )
+    assert_sampled(stage.outcome.total("cpu", "burn"), burned_ns, threads=2)
     assert stage.outcome.total("cpu") < true_ns * 1.05
     assert stage.outcome.total("alloc_space", "leak") == 4 * MIB
     assert stage.outcome.total("inuse_space", "leak_more", kind="killed") == 2 * MIB

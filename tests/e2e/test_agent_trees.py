@@ -41,13 +41,11 @@ def test_a_tree_gives_one_profile_with_labels_for_each_process(stage):
 ])
 def test_the_last_samples_survive_any_ending(stage, kernel, ending, status):
     outcome = stage.run(
-        stage.steps(f"burn 800 leak 8 time {ending}"), EXACT_HEAP | {"cpu.rate": 250},
+        stage.steps(f"burn 800 burned leak 8 {ending}"), EXACT_HEAP | {"cpu.rate": 250},
         status=status, preload=kernel,
     )
 
-    # A virtual machine's stalls count as CPU time, so the other steps' is read from the clock.
-    other_steps_ns = outcome.printed("tree_ns") - 800 * MS
-    assert_sampled(outcome.total("cpu", "burn"), 800 * MS, other_steps_ns=other_steps_ns)
+    assert_sampled(outcome.total("cpu", "burn"), outcome.printed("burned_ns"))
     assert outcome.total("alloc_space", "leak") == 8 * MIB
     assert outcome.total("inuse_space", "leak", kind="killed") == (8 * MIB if status else 0)
 

@@ -25,6 +25,7 @@ enum {
 static char **words;
 static void *blocks[1024 * BLOCKS_PER_MIB];
 static size_t block_count;
+static uint64_t burned_ns;
 
 static int number(void)
 {
@@ -33,7 +34,15 @@ static int number(void)
 
 FRAME void burn(void)
 {
+    uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     burn_ms(number());
+    burned_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
+
+/* The last "burn" takes more than it was asked to if a virtual machine stalls across its end. */
+static void print_burned(void)
+{
+    printf("burned_ns %lu\n", burned_ns);
 }
 
 FRAME void burn_more(void)
@@ -232,6 +241,7 @@ static const struct step {
     void (*run)(void);
 } steps[] = {
     {"burn", burn},
+    {"burned", print_burned},
     {"burn_more", burn_more},
     {"leak", leak},
     {"leak_more", leak_more},

@@ -87,16 +87,15 @@ def assert_close(measured: float, true: float, tolerance: float = 0.05) -> None:
     assert measured == pytest.approx(true, rel=tolerance)
 
 
-def assert_sampled(
-    measured_ns: float, true_ns: float, threads: int = 1, other_steps_ns: float = 6 * MS
-) -> None:
-    """For CPU time that rests on samples, where no clock need have corrected it.
+def assert_sampled(measured_ns: float, true_ns: float, threads: int = 1) -> None:
+    """For CPU time that rests on samples, where no clock need have corrected it. `true_ns` is what
+    the "burned" step prints, since a virtual machine's stall can count as CPU time.
 
     A thread's samples lead its clock by at most a period and the first sample's tick, and a clock's
     correction can add the steps around them. They lag by a period and the ticks that missed it. A
     crowded core's tick misses with a chance of at most a half, so 17 in a row have 1 in 130,000.
     """
-    period_ns, tick_ns = 10 * MS, 4 * MS
+    period_ns, tick_ns, other_steps_ns = 10 * MS, 4 * MS, 6 * MS
     print(f"measured {measured_ns:.0f}, true {true_ns:.0f}")
     error_ns = (measured_ns - true_ns) / threads
     assert -period_ns - 17 * tick_ns <= error_ns <= period_ns + tick_ns + other_steps_ns
