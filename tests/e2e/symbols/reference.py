@@ -35,16 +35,10 @@ def ask_llvm(path: Path, addresses: list[int]) -> list[list[dict[str, Any]]]:
     return [json.loads(line)["Symbol"] for line in output.splitlines()]
 
 
-def is_same_file(ours: str, theirs: str) -> bool:
-    """llvm-symbolizer 14 writes a unit's folder twice if it is a relative path."""
-    doubled = f"{os.path.dirname(ours)}/{ours}"
-    return os.path.normpath(theirs) in (os.path.normpath(ours), os.path.normpath(doubled))
-
-
 def is_same_place(ours: Frame, theirs: dict[str, Any]) -> bool:
     """Line 0 is no place, whatever file comes with it."""
     return ours.line == theirs["Line"] and (
-        not ours.line or is_same_file(ours.file, theirs["FileName"])
+        not ours.line or os.path.normpath(ours.file) == os.path.normpath(theirs["FileName"])
     )
 
 
