@@ -8,7 +8,7 @@
 #include "pprof/compress.h"
 
 /* The coarsest that merging and thinning may make a series, and where the passes start. */
-static constexpr int64_t MAX_SPAN_NS = (int64_t)(300 * NS_PER_SECOND);
+static constexpr int64_t MAX_SPAN_NS = 300 * NS_PER_SECOND;
 static constexpr int64_t FIRST_SPAN_NS = MAX_SPAN_NS / 512;
 
 void backlog_init(struct backlog *backlog, uint64_t max_memory, struct spool *spool,

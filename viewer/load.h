@@ -5,7 +5,7 @@
 #include "viewer/streams.h"
 
 /* The most frames in one profile, over all its stacks and with the inlined ones. */
-static constexpr size_t LOAD_MAX_FRAMES = (size_t)128 << 20;
+static constexpr size_t LOAD_MAX_FRAMES = 128 << 20;
 
 /* The caller owns *out, which has its origin marked. Returns 0 or a negative errno, and then *out
  * is NULL and *problem is a constant phrase that says why. */

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "config/quantity.h"
 
-static constexpr int64_t SECOND = (int64_t)NS_PER_SECOND;
+static constexpr int64_t SECOND = NS_PER_SECOND;
 static constexpr int64_t DAY = 86400 * SECOND;
 
 /* timegm() would turn 31 February into a day in March. */

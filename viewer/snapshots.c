@@ -12,7 +12,7 @@
 #include "viewer/classify.h"
 
 /* For an instance with one snapshot, whose own spacing is unknown. */
-static constexpr double USUAL_WINDOW_NS = 15 * (double)NS_PER_SECOND;
+static constexpr double USUAL_WINDOW_NS = 15 * NS_PER_SECOND;
 
 struct instance {
     struct profile *latest;

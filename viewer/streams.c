@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 
-static constexpr size_t STEP_SIZE = (size_t)1 << 16;
+static constexpr size_t STEP_SIZE = 1 << 16;
 
 struct stream {
     dev_t device;

@@ -11,7 +11,7 @@
 #include "viewer/top/growth.h"
 #include "viewer/units.h"
 
-static constexpr double MINUTE_NS = 60 * (double)NS_PER_SECOND;
+static constexpr double MINUTE_NS = 60 * NS_PER_SECOND;
 static constexpr double HOUR_NS = 60 * MINUTE_NS;
 
 /* What all the lives say of one stack. */

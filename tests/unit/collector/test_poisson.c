@@ -5,7 +5,7 @@
 #include "collector/protocol/region.h"
 #include "tests/unit/unit.h"
 
-static constexpr double UNIT = (double)(1 << REGION_FRACTION_BITS);
+static constexpr double UNIT = 1 << REGION_FRACTION_BITS;
 
 static const uint64_t intervals[] = {2, 3, 100, 1024, 512 << 10, 1 << 30, UINT64_C(1) << 40};
 

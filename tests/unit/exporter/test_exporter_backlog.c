@@ -3,7 +3,7 @@
 #include "tests/unit/exporter/sample_profile.h"
 #include "tests/unit/unit.h"
 
-static constexpr int64_t WINDOW_NS = (int64_t)(15 * NS_PER_SECOND);
+static constexpr int64_t WINDOW_NS = 15 * NS_PER_SECOND;
 
 static struct tally tally;
 static struct backlog backlog;

@@ -5,6 +5,7 @@
 #include <glob.h>
 #include <pthread.h>
 
+#include "base/array.h"
 #include "collector/unwind/blocked.h"
 #include "tests/unit/collector/tracing.h"
 
@@ -146,7 +147,7 @@ static void a_blocked_thread_needs_no_link_register(void **)
     assert_true(stack_equals(blocked.stack, &blocked.truth));
 
     const char *routines[] = {"wait_in_a_leaf", "wait_through_a_global", "wait_in_a_large_frame"};
-    for (size_t index = 0; index < sizeof routines / sizeof *routines; index++) {
+    for (size_t index = 0; index < ARRAY_LENGTH(routines); index++) {
         look_at_wait(BUILDS "/waits_gcc.so", routines[index]);
         assert_true(stack_equals(blocked.stack, &blocked.truth));
     }
@@ -191,7 +192,7 @@ static void a_caller_that_cannot_be_proved_is_cut(void **)
 {
     const char *routines[] = {"wait_through_a_pointer", "wait_after_a_tail_call",
                               "wait_after_waking"};
-    for (size_t index = 0; index < sizeof routines / sizeof *routines; index++) {
+    for (size_t index = 0; index < ARRAY_LENGTH(routines); index++) {
         assert_cut_above_the_leaf(BUILDS "/waits_gcc.so", routines[index]);
         assert_cut_above_the_leaf(BUILDS "/waits_clang.so", routines[index]);
     }
