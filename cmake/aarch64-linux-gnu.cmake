@@ -1,5 +1,5 @@
-# A toolchain file for Clang with Debian's cross binutils and libgcc, since Debian's cross GCC is too old for
-# C23. AARCH64_ROOT in the environment names a folder of unpacked arm64 packages, such as
+# A toolchain file for Clang with Debian's cross binutils and libgcc, since Debian's cross GCC is too
+# old for C23. AARCH64_ROOT in the environment names a folder of unpacked arm64 packages, such as
 # scripts/unpack-arm64 makes.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
