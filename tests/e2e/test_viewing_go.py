@@ -19,7 +19,8 @@ UNITS = {"cpu": "ns", "delay": "ns", "inuse_space": "B", "alloc_space": "B"}
 def from_go(tmp_path_factory):
     go = shutil.which("go") or pytest.skip("go is not installed")
     folder = tmp_path_factory.mktemp("go")
-    environment = {"GOCACHE": str(tmp_path_factory.mktemp("cache")), "CGO_ENABLED": "0",
+    # An empty cache would have Go compile its standard library first.
+    environment = {"GOCACHE": running.output_of(go, "env", "GOCACHE").strip(), "CGO_ENABLED": "0",
                    "HOME": str(folder), "PATH": os.environ["PATH"]}
     source = Path(__file__).parent / "viewing/programs/producer.go"
     subprocess.run([go, "run", source], cwd=folder, env=environment, check=True, timeout=300)
