@@ -4,6 +4,8 @@ include_guard(GLOBAL)
 find_program(PROFCAST_PROTOC_C protoc-c REQUIRED)
 # Shared, because Debian's libprotobuf-c.a cannot go into a shared object.
 pkg_check_modules(PROFCAST_PROTOBUF_C REQUIRED IMPORTED_TARGET GLOBAL libprotobuf-c)
+# All that a tool needs built before it can read the compile commands.
+add_custom_target(profcast_generated)
 
 # profcast_protobuf(NAME file.proto...): the static library profcast_NAME. The users of that target
 # include folder/file.proto as "folder/file.pb-c.h".
@@ -25,4 +27,5 @@ function(profcast_protobuf name)
   add_library(profcast_${name} STATIC ${generated})
   target_include_directories(profcast_${name} SYSTEM PUBLIC ${root})
   target_link_libraries(profcast_${name} PUBLIC PkgConfig::PROFCAST_PROTOBUF_C)
+  add_dependencies(profcast_generated profcast_${name})
 endfunction()
