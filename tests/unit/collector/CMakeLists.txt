@@ -14,6 +14,8 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   target_link_options(test_walker_steps PRIVATE LINKER:-z,lazy)
   target_compile_options(test_walker_steps PRIVATE -O2 -fno-builtin)
   target_sources(test_walker_steps PRIVATE frames.c)
+  # By far the longest, so ctest starts it first.
+  set_tests_properties(walker_steps PROPERTIES COST 10)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     add_subdirectory(aarch64)
   else()
