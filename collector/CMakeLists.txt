@@ -33,9 +33,10 @@ target_include_directories(profcast_collector PUBLIC
 target_compile_options(profcast_collector PRIVATE
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-plt)
 # Lazy binding would run the loader inside a signal handler, and the handler must never be unloaded.
-target_link_options(profcast_collector PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/layout.ld)
+target_link_options(profcast_collector PRIVATE LINKER:-z,now,-z,nodelete,-z,defs,--gc-sections)
+# Not LINKER:, which would split a path at its commas.
+target_link_options(profcast_collector PRIVATE -T${CMAKE_CURRENT_SOURCE_DIR}/layout.ld
+  -Xlinker --version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(profcast_collector PROPERTIES
   OUTPUT_NAME profcast EXPORT_NAME profcast
   LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/layout.ld")
