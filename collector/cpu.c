@@ -219,7 +219,7 @@ static void sample(struct thread *thread, const ucontext_t *context, bool was_bu
     if (was_busy)
         key.stack = ledger_marker_stack(MARKER_PROFILER, &marker);
     else if (libunwind_is_loaded())
-        key.stack = libunwind_walk(&thread->walker, registers.values[REGISTER_PC]);
+        key.stack = libunwind_walk(&thread->walker, &registers);
     else
         key.stack = walker_walk(&thread->walker, &registers);
     ledger_add(&key, 0, weight);

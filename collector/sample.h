@@ -37,7 +37,7 @@ static inline bool sample_is_wanted(void)
     if (!thread) {
         scope->key.stack = ledger_marker_stack(MARKER_NO_STACK, &scope->marker);
     } else if (libunwind_is_loaded()) {
-        scope->key.stack = libunwind_walk(&thread->walker, 0);
+        scope->key.stack = libunwind_walk(&thread->walker, nullptr);
     } else {
         struct registers registers;
         registers_from_here(&registers);

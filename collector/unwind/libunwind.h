@@ -16,5 +16,6 @@ static inline bool libunwind_is_loaded(void)
     return libunwind_backtrace != nullptr;
 }
 
-/* The caller's stack or, in a handler, the stack from the instruction `interrupted` on. */
-struct stack libunwind_walk(struct walker *walker, uintptr_t interrupted);
+/* The caller's stack or, in a handler, the stack from the `interrupted` registers on. Where
+ * libunwind could wait for a lock that this thread holds, the native walker answers. */
+struct stack libunwind_walk(struct walker *walker, const struct registers *interrupted);

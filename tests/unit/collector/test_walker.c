@@ -345,7 +345,7 @@ static void *walk_with_a_cancellation_pending(void *has_walked)
 {
     walker_init(&walker, pthread_self(), WALK_DEPTH);
     pthread_cancel(pthread_self());
-    *(bool *)has_walked = !libunwind_walk(&walker, 0).is_cut;
+    *(bool *)has_walked = !libunwind_walk(&walker, nullptr).is_cut;
     pthread_testcancel();
     return nullptr;
 }

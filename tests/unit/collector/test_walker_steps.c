@@ -1,10 +1,12 @@
 /* Single-steps through code and checks the walker at every instruction, against the calls that were
  * seen to happen and against libunwind. */
+#include <link.h>
 #include <math.h>
 #include <openssl/bn.h>
 #include <openssl/evp.h>
 #include <sched.h>
 
+#include "collector/unwind/libunwind.h"
 #include "tests/unit/collector/frames.h"
 #include "tests/unit/collector/tracing.h"
 
@@ -182,6 +184,41 @@ static void signal_frames_on_both_kinds_of_stack(void **)
     assert_int_equal(trace.right, trace.steps);
 }
 
+static int visit_no_more(struct dl_phdr_info *, size_t, void *)
+{
+    return 1;
+}
+
+static void take_the_loaders_lock(void)
+{
+    dl_iterate_phdr(visit_no_more, nullptr);
+    dlclose(dlopen("libdl.so.2", RTLD_NOW));
+}
+
+static void step_with_the_second_walker(int, siginfo_t *, void *context)
+{
+    struct registers registers;
+    registers_from_signal(&registers, context);
+    struct stack stack = libunwind_walk(&walker, &registers);
+    trace.steps++;
+    trace.wrong += stack.frames[stack.depth - 1] != frame_at(registers.values[REGISTER_PC]);
+}
+
+/* It hangs if it fails. */
+static void the_second_walker_never_waits_for_its_own_thread(void **)
+{
+    if (!MACHINE_TRUSTS_LIBUNWIND)
+        skip();
+    assert_true(libunwind_load());
+
+    at_each_step(step_with_the_second_walker);
+    step_through(take_the_loaders_lock);
+    at_each_step(check_step);
+
+    assert_true(trace.steps > 1000);
+    assert_int_equal(trace.wrong, 0);
+}
+
 int main(void)
 {
     attach_modules();
@@ -195,6 +232,7 @@ int main(void)
         cmocka_unit_test(a_table_that_lies_gives_a_cut_stack_and_no_wrong_frame),
         cmocka_unit_test(openssl_and_its_assembly),
         cmocka_unit_test(signal_frames_on_both_kinds_of_stack),
+        cmocka_unit_test(the_second_walker_never_waits_for_its_own_thread),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
