@@ -95,7 +95,8 @@ def contest(
     """Each round runs every rival once, in a fresh order.
 
     With `together` they run at once on one core, in turns of a few milliseconds, so that a change
-    in a shared machine's speed falls on all alike. That suits the CPU time of one busy thread.
+    in a shared machine's speed falls on all that are still running. That suits the CPU time of
+    one busy thread.
     """
     values: dict[str, list[float]] = {name: [] for name in rivals}
     order = random.Random(1)

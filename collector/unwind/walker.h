@@ -66,8 +66,8 @@ struct walker {
     struct module_view views[WALKER_VIEWS];
     struct registers registers[2];
     struct row_machine machine;
-    uint64_t tail_frames[WALKER_CAPACITY]; /* Filled from the end, next to `frames`. */
     uint64_t frames[WALKER_CAPACITY];
+    uint64_t tail_frames[WALKER_CAPACITY]; /* Filled from the end, which adjoins `steps`. */
     struct walker_step steps[WALKER_CAPACITY];
     struct walker_memo memos[WALKER_CAPACITY];
     struct walker_link links[WALKER_CAPACITY + 1]; /* From 1; the one at `memo_count` is broken. */
