@@ -36,21 +36,14 @@ bool libunwind_load(void)
     return libunwind_is_loaded();
 }
 
-static uint64_t frame_of(uintptr_t address)
-{
-    struct module_view view;
-    modules_find(address, &view);
-    return address + view.frame_delta;
-}
-
 /* That lock is recursive, but not while it is being taken or released. */
 static bool may_be_changing_the_lock(struct stack stack)
 {
     enum {
         NEAR_FRAMES = 4 /* The locker, and the deepest calls of a mutex. */
     };
-    uint32_t loader = frame_module(frame_of(lockers.loader));
-    uint64_t iterate = frame_of(lockers.iterate);
+    uint32_t loader = frame_module(modules_frame(lockers.loader));
+    uint64_t iterate = modules_frame(lockers.iterate);
     for (uint32_t up = 1; up <= NEAR_FRAMES && up <= stack.depth; up++) {
         uint64_t frame = stack.frames[stack.depth - up];
         if (frame_module(frame) == loader || frame - iterate < lockers.iterate_size)

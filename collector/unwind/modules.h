@@ -26,6 +26,14 @@ void modules_scan(void);
  * Context: signal-safe. */
 bool modules_find(uintptr_t address, struct module_view *view);
 
+/* The frame that stands for `address`. Context: signal-safe. */
+static inline uint64_t modules_frame(uintptr_t address)
+{
+    struct module_view view;
+    modules_find(address, &view);
+    return address + view.frame_delta;
+}
+
 /* Whether `address` is inside any loaded module. Context: signal-safe. */
 bool modules_may_hold(uintptr_t address);
 

@@ -9,6 +9,7 @@ profcast_unit_test(ledger profcast_ledger profcast_engine m)
 if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   include_directories(${CMAKE_SYSTEM_PROCESSOR})
   profcast_unit_test(walker profcast_unwind PkgConfig::LIBUNWIND Threads::Threads)
+  profcast_unit_test(walker_rules profcast_unwind PkgConfig::LIBUNWIND)
   profcast_unit_test(walker_steps profcast_unwind PkgConfig::LIBUNWIND PkgConfig::CRYPTO m)
   # Lazy binding, so that the steps pass through PLT stubs and the loader's resolver.
   target_link_options(test_walker_steps PRIVATE LINKER:-z,lazy)

@@ -201,7 +201,7 @@ static void step_with_the_second_walker(int, siginfo_t *, void *context)
     registers_from_signal(&registers, context);
     struct stack stack = libunwind_walk(&walker, &registers);
     trace.steps++;
-    trace.wrong += stack.frames[stack.depth - 1] != frame_at(registers.values[REGISTER_PC]);
+    trace.wrong += stack.frames[stack.depth - 1] != modules_frame(registers.values[REGISTER_PC]);
 }
 
 /* It hangs if it fails. */

@@ -40,9 +40,9 @@ static void follow_calls(uintptr_t pc, uintptr_t sp)
 static void true_stack(uintptr_t pc, struct reference *truth)
 {
     truth->depth = 0;
-    truth->frames[truth->depth++] = frame_at(pc);
+    truth->frames[truth->depth++] = modules_frame(pc);
     for (size_t index = trace.call_count; index; index--)
-        truth->frames[truth->depth++] = frame_at(trace.calls[index - 1].return_address - 1);
+        truth->frames[truth->depth++] = modules_frame(trace.calls[index - 1].return_address - 1);
     for (size_t index = 1; index < trace.outer.depth; index++)
         truth->frames[truth->depth++] = trace.outer.frames[index];
 }

@@ -31,13 +31,6 @@ static inline struct region_header *attach_modules(void)
     return &header;
 }
 
-static inline uint64_t frame_at(uintptr_t address)
-{
-    struct module_view view;
-    modules_find(address, &view);
-    return address + view.frame_delta;
-}
-
 static inline void walk_with_libunwind(ucontext_t *interrupted, struct reference *out)
 {
     unw_cursor_t cursor;
@@ -50,7 +43,7 @@ static inline void walk_with_libunwind(ucontext_t *interrupted, struct reference
         unw_get_reg(&cursor, UNW_REG_IP, &pc);
         /* The trampoline's caller was interrupted, not calling. */
         bool is_trampoline = is_in_trampoline(pc);
-        out->frames[out->depth++] = frame_at(pc - !(is_exact || is_trampoline));
+        out->frames[out->depth++] = modules_frame(pc - !(is_exact || is_trampoline));
         is_exact = is_trampoline;
     } while (out->depth < WALK_DEPTH && unw_step(&cursor) > 0);
 }

@@ -75,7 +75,7 @@ FRAME void walk_from_trampoline(int, siginfo_t *info, void *context)
         struct stack stack = walker_walk(&walker, &registers);
         stack.depth--;
         trampoline_agreements +=
-            stack.frames[stack.depth] == frame_at(pc) && stack_equals(stack, &interrupted);
+            stack.frames[stack.depth] == modules_frame(pc) && stack_equals(stack, &interrupted);
     }
 }
 
@@ -174,7 +174,7 @@ static void of_several_calls_to_a_leaf_only_the_function_is_named(void **)
         unw_proc_info_t function;
         assert_int_equal(
             unw_get_proc_info_by_ip(unw_local_addr_space, blocked.link - 1, &function, nullptr), 0);
-        blocked.truth.frames[1] = frame_at(function.start_ip);
+        blocked.truth.frames[1] = modules_frame(function.start_ip);
     }
     assert_true(stack_equals(blocked.stack, &blocked.truth));
 }
